@@ -1,0 +1,1 @@
+"""What travels between services, and how: topics, messages, signatures and the MQTT client."""

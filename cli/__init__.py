@@ -1,0 +1,1 @@
+"""The `doorward` command. Commands import what they need when run, to keep start-up quick."""

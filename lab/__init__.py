@@ -1,0 +1,1 @@
+"""Evaluation, trials, benchmarks, and simulated people and devices."""

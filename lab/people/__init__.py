@@ -1,0 +1,1 @@
+"""Samples of people who do not exist, for the demo, tests and benchmarks."""

@@ -1,0 +1,1 @@
+"""One package per service. No service imports another."""

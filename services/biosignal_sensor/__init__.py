@@ -1,0 +1,1 @@
+"""The driver for the BITalino, which records ECG and pulse."""

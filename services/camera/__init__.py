@@ -1,0 +1,1 @@
+"""Cameras, for faces and veins."""

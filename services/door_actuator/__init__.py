@@ -1,0 +1,1 @@
+"""Opens attempts, checks commands and drives the lock."""

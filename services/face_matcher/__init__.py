@@ -1,0 +1,1 @@
+"""Face algorithms and the spoof check."""

@@ -1,0 +1,1 @@
+"""Turns the scores of an attempt into one signed decision."""

@@ -1,0 +1,1 @@
+"""Owns people, consent, access rules, templates and the audit log."""

@@ -1,0 +1,1 @@
+"""Vein algorithms."""

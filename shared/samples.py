@@ -1,0 +1,34 @@
+"""What a sensor hands to an algorithm. A sample carries no name or label, so none can sway a score."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from doorward.bus.errors import Problem
+
+
+@dataclass(frozen=True)
+class Image:
+    pixels: NDArray[np.uint8]
+    """Grey (rows, columns) or BGR (rows, columns, 3)."""
+    dpi: float = 500.0
+    """Only fingerprints use it."""
+
+
+@dataclass(frozen=True)
+class Signal:
+    values: NDArray[np.float32]
+    """One channel, in any unit. NaN marks a gap."""
+    rate_hz: float
+
+
+Sample = Image | Signal
+
+
+class Refusal(Problem):
+    """A sample cannot be scored. The text tells the person what to do: "press more lightly"."""
+
+
+class UnfitSensor(Refusal):
+    """A refusal that trying again cannot cure, such as a grey camera. The text is for the operator."""

@@ -1,0 +1,65 @@
+"""What a sensor plugs in: a real driver, files, or a simulated device."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from doorward.bus.errors import Problem
+from doorward.shared.samples import Sample
+
+
+class DeviceFault(Problem):
+    """A device is unplugged, silent or sending rubbish. The text says what to check."""
+
+
+class SourceOptions(BaseModel):
+    """A source's own keys in its `[doors.DOOR.sensors.MODALITY]` table."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+OptionsT = TypeVar("OptionsT", bound=SourceOptions)
+
+
+class Source(ABC, Generic[OptionsT]):
+    """One thread calls `open`, then `sense` again and again, and `capture` when an attempt wants a sample.
+
+    Every call returns or raises `DeviceFault` within a deadline. After a fault the source is closed and
+    opened again until the device is back.
+    """
+
+    options_type: type[OptionsT]
+    poll_s: ClassVar[float] = 0.1
+    """The pause between calls of `sense` while nobody is at the door."""
+    must_lift: ClassVar[bool] = False
+    """Whether `sense` must turn false before the same presentation can give another sample."""
+    can_retry: ClassVar[bool] = True
+    """Whether a refused sample is worth following with another."""
+
+    def __init__(self, modality: str, options: OptionsT) -> None:
+        self.modality = modality
+        self.options = options
+
+    @abstractmethod
+    def open(self) -> None: ...
+
+    @abstractmethod
+    def sense(self) -> bool:
+        """Whether somebody is presenting something now. It is quick, and does not wait for them."""
+
+    @abstractmethod
+    def capture(self) -> Sequence[Sample]:
+        """What `sense` last saw, or something newer: one sample, or a camera's burst of frames.
+
+        A stream gives all that it has gathered since `forget`. May raise a `Refusal`.
+        """
+
+    @abstractmethod
+    def forget(self) -> None:
+        """Drops all that is held. It is called when an attempt ends."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Safe to call at any time, also after a failed `open`."""

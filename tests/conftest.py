@@ -1,0 +1,50 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+REFERENCE = Path(__file__).resolve().parents[2] / "shared"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.load_profile("seeded")
+
+if (REFERENCE / "models").is_dir():
+    os.environ.setdefault("DOORWARD_MODELS", str(REFERENCE / "models"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """CI has every tool and data set, so a skip there hides a test that should have run."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public biometric samples."""
+    if not (REFERENCE / "data").is_dir():
+        pytest.skip("needs the public samples in ../shared/data")
+    return REFERENCE / "data"
+
+
+@pytest.fixture(scope="session")
+def models():
+    """The folder of face models."""
+    if not os.environ.get("DOORWARD_MODELS"):
+        pytest.skip("needs the face models: set DOORWARD_MODELS to their folder")
+    return Path(os.environ["DOORWARD_MODELS"])
+
+
+@pytest.fixture(scope="session")
+def tool():
+    """`tool("mosquitto")` gives the program's path, or skips the test."""
+
+    def find(name):
+        return shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin") or pytest.skip(f"needs {name}")
+
+    return find
