@@ -1,0 +1,5 @@
+"""The lab's commands."""
+
+import typer
+
+app = typer.Typer()
