@@ -1,0 +1,69 @@
+"""Which face is judged: the most prominent, and the same one through a burst."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from doorward.shared.samples import Refusal
+
+Pixels = NDArray[np.uint8]
+Floats = NDArray[np.float32]
+
+MIN_FACE_PX = 32
+SAME_FACE_OVERLAP = 0.4
+
+
+class Face(NamedTuple):
+    """One face, with the BGR frame that it is in."""
+
+    frame: Pixels
+    box: Floats
+    """Left, top, width and height."""
+    points: Floats
+    """The detector's landmarks as rows of (x, y). The first two, if any, are the eyes from left to right."""
+    confidence: float
+
+    @property
+    def centre(self) -> Floats:
+        return self.box[:2] + self.box[2:] / 2
+
+    @property
+    def size_px(self) -> float:
+        return float(np.sqrt(self.box[2] * self.box[3]))
+
+
+Detector = Callable[[Pixels], list[Face]]
+
+
+def prominence(face: Face) -> float:
+    """Size, halved for a face at the edge of the frame."""
+    extent = np.array(face.frame.shape[1::-1])
+    return face.size_px / (1 + 4 * float(np.sum((face.centre / extent - 0.5) ** 2)))
+
+
+def most_prominent(faces: Sequence[Face]) -> Face:
+    if not faces:
+        raise Refusal("no face found: look at the camera")
+    face = max(faces, key=prominence)
+    if face.size_px < MIN_FACE_PX:
+        raise Refusal("the face is too small: come closer")
+    return face
+
+
+def overlap(one: Floats, other: Floats) -> float:
+    """The intersection of two boxes over their union."""
+    sides = np.minimum(one[:2] + one[2:], other[:2] + other[2:]) - np.maximum(one[:2], other[:2])
+    shared = float(np.prod(np.maximum(sides, 0)))
+    return shared / (float(one[2] * one[3] + other[2] * other[3]) - shared)
+
+
+def follow(faces_by_frame: Sequence[Sequence[Face]]) -> list[Face]:
+    """The burst's most prominent face, in each frame that shows it. It must be in most of them."""
+    leader = most_prominent([face for faces in faces_by_frame for face in faces])
+    nearest = [max(faces, key=lambda f: overlap(f.box, leader.box)) for faces in faces_by_frame if faces]
+    track = [face for face in nearest if overlap(face.box, leader.box) >= SAME_FACE_OVERLAP]
+    if 2 * len(track) <= len(faces_by_frame):
+        raise Refusal("the face moved: hold still and look at the camera")
+    return track

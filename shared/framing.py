@@ -1,0 +1,91 @@
+"""How a face sits in a camera's frame, for paper B's tones and for spoken directions. Needs no model file."""
+
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import cv2
+import numpy as np
+from cv2.data import haarcascades
+from numpy.typing import NDArray
+
+Pose = Literal["none", "turned", "frontal"]
+Advice = Literal["left", "right", "up", "down", "closer", "back"]
+Box = tuple[int, int, int, int]
+"""Left, top, width and height, in the frame's pixels."""
+
+TONES_HZ: dict[Pose, int] = {"none": 1500, "turned": 4500, "frontal": 7500}  # Paper B.
+
+_FRONTAL = "haarcascade_frontalface_alt2.xml"
+_PROFILE = "haarcascade_profileface.xml"
+_SEARCH_PX = 160  # The frame's shorter side while searching. The cascades' window is 20: an eighth of it.
+_LONGEST_SEARCH_PX = 640
+_NEAR_ENOUGH, _TOO_NEAR = 0.25, 0.75  # The face's width over the frame's shorter side.
+_OFF_CENTRE = 0.17  # Of the frame's width or height.
+
+_cascades = threading.local()  # A cascade keeps its working image, so threads cannot share one.
+
+
+@dataclass(frozen=True)
+class Framing:
+    pose: Pose
+    """"none" is no face or only part of one."""
+    advice: Advice | None = None
+    """Which way the person should move, from their own point of view, if the frame is not mirrored."""
+    confidence: float = 0.0
+    """From 0 to 1, to choose the best frame. Any frontal face outranks any turned one."""
+    box: Box | None = None
+
+
+def framing(pixels: NDArray[np.uint8]) -> Framing:
+    """Judges the largest face in a grey or BGR frame."""
+    pose: Pose = "frontal"
+    faces = frontal_faces(pixels, step=1.2)
+    if not faces:
+        pose, faces = "turned", _turned_faces(pixels)
+    if not faces:
+        return Framing("none")
+    box, sureness = max(faces, key=lambda face: face[0][2])
+    return Framing(pose, _advice(box, *pixels.shape[:2]), (sureness + (pose == "frontal")) / 2, box)
+
+
+def frontal_faces(pixels: NDArray[np.uint8], step: float = 1.1) -> list[tuple[Box, float]]:
+    """Viola-Jones: each face's box, and a confidence from 0 to 1. `step` is the ratio between sizes tried."""
+    return _search(_FRONTAL, pixels, step)
+
+
+def _turned_faces(pixels: NDArray[np.uint8]) -> list[tuple[Box, float]]:
+    # The profile cascade knows one side only; a mirror shows it the other.
+    mirrored = _search(_PROFILE, np.asarray(cv2.flip(pixels, 1), np.uint8), 1.2)
+    other_side = [((pixels.shape[1] - x - w, y, w, h), sureness) for (x, y, w, h), sureness in mirrored]
+    return _search(_PROFILE, pixels, 1.2) + other_side
+
+
+def _search(cascade: str, pixels: NDArray[np.uint8], step: float) -> list[tuple[Box, float]]:
+    rows, columns = pixels.shape[:2]
+    scale = min(1, _SEARCH_PX / min(rows, columns), _LONGEST_SEARCH_PX / max(rows, columns))
+    grey = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY) if pixels.ndim == 3 else pixels
+    size = max(1, round(columns * scale)), max(1, round(rows * scale))
+    small = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
+    if not hasattr(_cascades, cascade):
+        setattr(_cascades, cascade, cv2.CascadeClassifier(str(Path(haarcascades, cascade))))
+    boxes, votes = getattr(_cascades, cascade).detectMultiScale2(small, step, minNeighbors=2)
+    return [
+        ((int(x / scale), int(y / scale), int(w / scale), int(h / scale)), float(count / (count + 10)))
+        for (x, y, w, h), count in zip(boxes, votes, strict=True)
+    ]
+
+
+def _advice(box: Box, rows: int, columns: int) -> Advice | None:
+    left, top, width, height = box
+    across, down = (left + width / 2) / columns - 0.5, (top + height / 2) / rows - 0.5
+    size = width / min(rows, columns)
+    if size > _TOO_NEAR:
+        return "back"
+    if max(abs(across), abs(down)) <= _OFF_CENTRE:
+        return "closer" if size < _NEAR_ENOUGH else None
+    if abs(across) >= abs(down):
+        # The camera faces the person, so the frame's right is their left: from there they move right.
+        return "right" if across > 0 else "left"
+    return "up" if down > 0 else "down"
