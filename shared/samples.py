@@ -32,3 +32,7 @@ class Refusal(Problem):
 
 class UnfitSensor(Refusal):
     """A refusal that trying again cannot cure, such as a grey camera. The text is for the operator."""
+
+
+class SpoofSuspected(Refusal):
+    """The spoof check failed. It ends the attempt, since each retry would give a photograph another chance."""

@@ -56,6 +56,10 @@ class Source(ABC, Generic[OptionsT]):
         A stream gives all that it has gathered since `forget`. May raise a `Refusal`.
         """
 
+    def pose(self) -> str | None:
+        """How a face is placed ("none", "turned" or "frontal"), for guidance tones."""
+        return None
+
     @abstractmethod
     def forget(self) -> None:
         """Drops all that is held. It is called when an attempt ends."""

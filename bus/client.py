@@ -1,0 +1,198 @@
+"""A party's end of the bus: checked messages in, signed messages out."""
+
+import asyncio
+import itertools
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import structlog
+
+from doorward.bus import codec
+from doorward.bus.codec import Dropped, Received
+from doorward.bus.errors import Problem
+from doorward.bus.identity import DirectoryFile, Secrets
+from doorward.bus.link import Endpoint, Link
+from doorward.bus.messages import Status, new_token
+from doorward.bus.topics import STATUS, M, Topic
+
+HEARTBEAT_S = 5.0
+REMEMBERED_STREAMS = 20_000
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class _Route:
+    topic: Topic[Any]
+    only: dict[str, str]
+    handler: Callable[[Received[Any]], object]
+
+
+class Bus:
+    """Handlers and timers run one at a time on the bus's own thread, so services need no locks.
+
+    Subscribe first, then enter it as a context manager. `publish`, `report` and `soon` work from any thread.
+    """
+
+    def __init__(
+        self, endpoint: Endpoint, me: Secrets, directory: DirectoryFile, instance: str | None = None
+    ) -> None:
+        """With an `instance` it is a service, which reports its status under that name."""
+        if me.name not in directory.parties():
+            raise Problem(f"{me.name} is not in this site's directory; run `doorward init`")
+        self.seat = directory.parties()[me.name]
+        self._me, self._directory, self._shares = me, directory, endpoint.shares
+        self._status_address = {"service": self.seat.service, "instance": instance} if instance else None
+        self._status: tuple[Literal["ready", "starting", "fault", "offline"], str] = ("starting", "")
+        self._routes: list[_Route] = []
+        self._on_connect: list[Callable[[], object]] = [self._publish_status]
+        self._latest: OrderedDict[tuple[str, str, str], int] = OrderedDict()
+        self._run, self._sequence, self._sending = new_token(), itertools.count(), threading.Lock()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._loop = asyncio.new_event_loop()
+        self._loop.set_exception_handler(_log_failure)
+        self._thread = threading.Thread(target=self._loop.run_forever, name="handlers", daemon=True)
+        self._link = Link(endpoint, me, self._receive, self._connected, self._last_will)
+        self.every(HEARTBEAT_S, self._publish_status)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        self._link.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.report("offline", "stopped")
+        self._link.stop()
+        self.soon(self._stop_loop)
+        self._thread.join()
+        self._loop.close()
+
+    @property
+    def connected(self) -> bool:
+        return self._link.ready.is_set()
+
+    def wait_connected(self, timeout_s: float = 3.0) -> None:
+        if not self._link.ready.wait(timeout_s):
+            raise Problem(f"{self._link.trouble}; is the site running (`doorward up`)?")
+
+    def subscribe(
+        self,
+        topic: Topic[M],
+        handler: Callable[[Received[M]], object],
+        *,
+        group: str | None = None,
+        **only: str,
+    ) -> None:
+        """To all of `topic` that this party may read, or `only` some of it. A `group` shares the load."""
+        self._routes.append(_Route(topic, only, handler))
+        for allowed in topic.filters(self.seat, publishing=False):
+            self._link.subscribe(
+                f"$share/{group}/{allowed}" if group and self._shares else allowed, topic.qos
+            )
+
+    def publish(self, topic: Topic[M], message: M, **address: str) -> None:
+        parties = self._directory.parties().values()
+        with self._sending:  # Numbered and sent in the same order.
+            payload = codec.encode(
+                topic, address, message, self._me, parties, self._run, next(self._sequence)
+            )
+            if len(payload) > topic.max_bytes:
+                raise Problem(f"a message of {len(payload):,} bytes is over the limit of {topic.max_bytes:,}")
+            self._link.send(topic.name(address), payload, topic.qos, topic.retained)
+
+    def report(self, state: Literal["ready", "starting", "fault", "offline"], detail: str = "") -> None:
+        if (state, detail) != self._status and self._status_address:
+            self._status = (state, detail)
+            (log.warning if state == "fault" else log.info)(state, **({"detail": detail} if detail else {}))
+            self._publish_status()
+
+    def on_connect(self, action: Callable[[], object]) -> None:
+        self._on_connect.append(action)
+
+    def soon(self, action: Callable[..., object], *arguments: object) -> None:
+        if not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(action, *arguments)
+
+    def later(self, delay_s: float, action: Callable[..., object], *arguments: object) -> asyncio.TimerHandle:
+        """For handlers."""
+        return self._loop.call_later(delay_s, action, *arguments)
+
+    def every(self, period_s: float, action: Callable[[], object]) -> None:
+        def repeat() -> None:
+            self.later(period_s, repeat)
+            action()
+
+        self.soon(self.later, period_s, repeat)
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        """For handlers that wait for an answer."""
+        task = self._loop.create_task(work)
+        self._tasks.add(task)  # The loop holds tasks only weakly.
+        task.add_done_callback(self._tasks.discard)
+
+    def _stop_loop(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        asyncio.gather(
+            *self._tasks, self._loop.create_task(asyncio.sleep(0)), return_exceptions=True
+        ).add_done_callback(lambda _: self._loop.stop())
+
+    def _connected(self) -> None:
+        for action in self._on_connect:
+            self.soon(action)
+
+    def _receive(self, name: str, payload: bytes, retained: bool) -> None:
+        matches = [(route, route.topic.address(name)) for route in self._routes]
+        routes = [
+            (r, address)
+            for r, address in matches
+            if address is not None and r.only.items() <= address.items()
+        ]
+        if not routes:
+            return  # amqtt hands a new client what others subscribed to.
+        topic, address = routes[0][0].topic, routes[0][1]
+        try:
+            if retained and not topic.retained:
+                raise Dropped("retained")
+            if not topic.may_read(self.seat, address):
+                raise Dropped("meant for another door, modality or caller")
+            received = codec.decode(topic, address, payload, self._me, self._directory.parties())
+            self._check_is_new(name, received)
+        except Dropped as why:
+            # Each reconnection brings the retained states again, which is nothing to warn of.
+            (log.debug if retained and topic.retained else log.warning)("dropped", topic=name, why=str(why))
+            return
+        for route, _ in routes:
+            self.soon(route.handler, received)
+
+    def _check_is_new(self, name: str, received: Received[Any]) -> None:
+        """After a restart this memory is empty; attempt ids and challenges are what keep a replay harmless."""
+        stream = (received.sender.name, received.run, name)
+        if received.sequence <= self._latest.get(stream, -1):
+            raise Dropped("replayed or out of order")
+        self._latest[stream] = received.sequence
+        self._latest.move_to_end(stream)
+        if len(self._latest) > REMEMBERED_STREAMS:
+            self._latest.popitem(last=False)
+
+    def _publish_status(self) -> None:
+        if self._status_address:
+            state, detail = self._status
+            self.publish(STATUS, Status(state=state, detail=detail, time=time.time()), **self._status_address)
+
+    def _last_will(self) -> tuple[str, bytes] | None:
+        if not self._status_address:
+            return None
+        will = Status(state="offline", detail="lost its connection", time=time.time())
+        # A run of its own, or it would look older than everything sent after it was made.
+        payload = codec.encode(STATUS, self._status_address, will, self._me, (), new_token(), 0)
+        return STATUS.name(self._status_address), payload
+
+
+def _log_failure(_loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    # The context's own text would show the handler's arguments, which may hold a sample.
+    log.error("a handler failed", exc_info=context.get("exception"))

@@ -1,0 +1,115 @@
+"""Who is on the bus: each party's role and keys."""
+
+import secrets
+from enum import StrEnum
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, Self
+
+from nacl.public import PrivateKey, PublicKey
+from nacl.signing import SigningKey, VerifyKey
+from pydantic import BaseModel, ConfigDict, Field
+
+from doorward.bus.messages import Slug
+from doorward.bus.stored import read_stored
+
+
+class Role(StrEnum):
+    SENSOR = "sensor"
+    MATCHER = "matcher"
+    DECIDER = "decider"
+    REGISTRY = "registry"
+    ACTUATOR = "actuator"
+    ADMIN = "admin"
+    """The command line and the console. Samples that it sends count as a phone's, never as wired."""
+    OBSERVER = "observer"
+    """A service that reads what a dashboard reads, and reports its own status."""
+    DASHBOARD = "dashboard"
+
+
+class Seat(BaseModel):
+    """What a party may do. One with a door or modalities is held to them."""
+
+    model_config = ConfigDict(frozen=True)
+
+    service: Slug
+    role: Role
+    door: Slug | None = None
+    modalities: tuple[Slug, ...] = ()
+
+    @property
+    def name(self) -> str:
+        """Also its user name at the broker."""
+        return f"{self.service}.{self.door}" if self.door else self.service
+
+
+class Party(Seat):
+    signing_key: str
+    """Ed25519, in hexadecimal."""
+    sealing_key: str
+    """X25519, in hexadecimal."""
+
+    @cached_property
+    def verifier(self) -> VerifyKey:
+        return VerifyKey(bytes.fromhex(self.signing_key))
+
+    @cached_property
+    def recipient(self) -> PublicKey:
+        return PublicKey(bytes.fromhex(self.sealing_key))
+
+
+class Secrets(BaseModel):
+    """A party's private file."""
+
+    model_config = ConfigDict(frozen=True)
+
+    format: Literal[1] = 1
+    name: str
+    signing_key: str = Field(repr=False)
+    sealing_key: str = Field(repr=False)
+    password: str = Field(repr=False)
+
+    @classmethod
+    def generate(cls, name: str) -> Self:
+        signing, sealing, password = secrets.token_hex(32), secrets.token_hex(32), secrets.token_hex(24)
+        return cls(name=name, signing_key=signing, sealing_key=sealing, password=password)
+
+    @cached_property
+    def signer(self) -> SigningKey:
+        return SigningKey(bytes.fromhex(self.signing_key))
+
+    @cached_property
+    def opener(self) -> PrivateKey:
+        return PrivateKey(bytes.fromhex(self.sealing_key))
+
+    def party(self, seat: Seat) -> Party:
+        return Party(
+            **seat.model_dump(include=set(Seat.model_fields)),
+            signing_key=bytes(self.signer.verify_key).hex(),
+            sealing_key=bytes(self.opener.public_key).hex(),
+        )
+
+
+class Directory(BaseModel):
+    """Everyone's public keys. A party that is not listed is not heard."""
+
+    format: Literal[1] = 1
+    parties: dict[str, Party] = {}
+    revoked: set[str] = set()
+    """Signing keys that must never be listed again, even from a backup."""
+
+
+class DirectoryFile:
+    """The directory as it is on disk now, so that a revocation needs no restart."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._seen: tuple[int, int] | None = None
+        self._directory = read_stored(path, Directory)
+
+    def parties(self) -> dict[str, Party]:
+        status = self._path.stat()
+        if (status.st_ino, status.st_mtime_ns) != self._seen:
+            self._directory = read_stored(self._path, Directory)
+            self._seen = (status.st_ino, status.st_mtime_ns)
+        return self._directory.parties

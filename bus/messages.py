@@ -1,0 +1,199 @@
+"""The messages of an attempt, in the order that they are sent, and those that report on doors and services."""
+
+import secrets
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+SLUG = r"^[a-z0-9][a-z0-9_-]{0,39}$"
+MAX_UNLOCK_S = 60
+
+Slug = Annotated[str, Field(pattern=SLUG)]
+"""A name that is safe as a level of a topic and as a file name."""
+Token = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
+Text = Annotated[str, Field(max_length=2000)]
+UnlockSeconds = Annotated[float, Field(ge=1, le=MAX_UNLOCK_S)]
+Outcome = Literal["accept", "reject"]
+Purpose = Literal["entry", "capture", "override"]
+Cause = Literal["allowed", "no-match", "spoof", "not-allowed", "no-sample", "busy", "fault"]
+
+
+def new_token() -> str:
+    return secrets.token_hex(16)
+
+
+class Message(BaseModel):
+    """Unknown fields are ignored, so that a later release can add some."""
+
+    model_config = ConfigDict(
+        frozen=True, allow_inf_nan=False, use_attribute_docstrings=False, defer_build=True
+    )
+
+
+class Trigger(Message):
+    """Asks a door for an attempt."""
+
+    id: Token = Field(default_factory=new_token)
+    purpose: Purpose = "entry"
+    """Only an administrator may ask for more than a plain entry."""
+    claim: Token | None = None
+    """The key of the one person to verify."""
+    modality: Slug | None = None
+    """What to capture."""
+    after: Token | None = None
+    """The last attempt that this sensor served. If that is still live, the person is starting again."""
+
+
+class Attempt(Message):
+    """A door's live attempt. It is repeated every second, for services that missed it."""
+
+    id: Token
+    trigger: Trigger
+    remaining_s: float = Field(ge=0, le=600)
+
+
+class Frame(Message):
+    """One picture or one stretch of signal."""
+
+    encoding: Literal["grey8", "jpeg", "float32"]
+    """Rows of bytes, a JPEG file, or little-endian floats with NaN for a gap."""
+    data: bytes = Field(repr=False)
+    width: int = Field(ge=0)
+    """Pixels in a row; 0 for a signal."""
+    scale: float = Field(gt=0)
+    """Dots per inch, or samples per second."""
+
+
+class Presentation(Message):
+    """What a person presented to one sensor: one frame, or a camera's burst."""
+
+    attempt: Token
+    number: int = Field(ge=0)
+    """Counts the tries within the attempt. Another follows only a refusal."""
+    frames: tuple[Frame, ...] = Field(min_length=1, max_length=16)
+    claim: Token | None = None
+    """Copied from the attempt's trigger."""
+
+
+class Absence(Message):
+    """Why a sensor has no sample for this attempt, and will have none."""
+
+    attempt: Token
+    cause: Literal["no-sample", "fault"]
+    reason: Text
+
+
+class Feedback(Message):
+    """Whether a matcher could use a sample. It says nothing of whom the sample matched."""
+
+    attempt: Token
+    number: int
+    algorithm: Slug
+    refusal: Text | None = None
+    """What the person can do better."""
+    final: Literal["spoof", "busy", "fault"] | None = None
+    """Set if another sample would not help."""
+
+
+class Candidate(Message):
+    person: Token
+    """The registry's key for the person, which no other person ever gets."""
+    evidence: float = Field(ge=0, le=100)
+    """-log10 of the chance that a stranger scores as high against this person."""
+    revision: int
+    """Of the templates that matched, so that the registry can refuse ones since replaced."""
+    stands_in_for: Slug | None = None
+
+
+class Scores(Message):
+    """A matcher's best candidates for one sample."""
+
+    attempt: Token
+    algorithm: Slug
+    candidates: tuple[Candidate, ...] = Field(max_length=64)
+    population: int = Field(ge=0)
+    """How many people are enrolled, as the registry told the matcher."""
+    wired: bool
+    """Whether the sample was signed by one of the door's own sensors."""
+    ms: float = 0
+    """The matcher's own time."""
+
+
+class Override(Message):
+    """Asks to open without biometrics. The attempt's id is the door's single-use challenge."""
+
+    attempt: Token
+    operator: Text | None = None
+    """Who opens the door from afar; or else `person` and `code` as typed at the door."""
+    person: Text | None = None
+    code: Text | None = Field(default=None, repr=False)
+
+
+class Decision(Message):
+    """The outcome of an attempt, for dashboards."""
+
+    attempt: Token
+    door: Slug
+    outcome: Outcome
+    cause: Cause
+    reason: Text
+    person: Text | None = None
+    """The identifier that the person was enrolled under, if one was recognised."""
+    name: Text | None = None
+    evidence: dict[Slug, float] = Field(default_factory=dict)
+    """Per modality, for the best candidate."""
+    time: float
+    """Seconds since 1970, by the decider's clock."""
+    ms: float
+    """Since the attempt began."""
+
+
+class Command(Message):
+    """The same outcome, for the door. It is the only message that can open it."""
+
+    attempt: Token
+    outcome: Outcome
+    cause: Cause
+    unlock_s: UnlockSeconds | None = None
+    """A person's own time, if they have one."""
+
+
+class Guidance(Message):
+    """How a face is placed before a door's camera, for the door's buzzer."""
+
+    pose: Literal["none", "turned", "frontal"]
+
+
+class DoorState(Message):
+    """Holds only while the door's actuator is online."""
+
+    lock: Literal["locked", "unlocked", "unknown"]
+    """As the board reports it. A servo gives no position, so this is commanded, not confirmed."""
+    contact: Literal["open", "closed", "unknown"] = "unknown"
+    alarm: Literal["held-open", "forced-open"] | None = None
+    attempt: Token | None = None
+    slowed: bool = False
+    """After repeated failures the door takes no attempts for a while."""
+
+
+class DoorEvent(Message):
+    """Something at a door that no decision covers."""
+
+    id: Token = Field(default_factory=new_token)
+    kind: Literal["exit-button", "held-open", "forced-open", "slowed", "undecided", "lock-fault"]
+    attempt: Token | None = None
+
+
+class Status(Message):
+    """A service's health. It is repeated every 5 s; the service's last will says `offline`."""
+
+    state: Literal["ready", "starting", "fault", "offline"]
+    detail: Text = ""
+    time: float
+    """By the service's own clock, which `doctor` checks."""
+
+
+class Revision(Message):
+    """The count of changes to the enrolled templates. It is repeated every 2 s."""
+
+    revision: int

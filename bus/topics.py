@@ -1,0 +1,109 @@
+"""Every topic, declared once. Signature checks, sealing, the broker's ACL and the reference follow from it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import Any, Generic, TypeVar
+
+from doorward.bus import messages as m
+from doorward.bus.identity import Role, Seat
+
+M = TypeVar("M", bound=m.Message)
+Address = Mapping[str, str]
+"""The values of a topic's `{placeholders}`."""
+
+ROOT = "doorward/v1/"
+SMALL_BYTES = 64 * 1024
+LARGE_BYTES = 16 * 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Topic(Generic[M]):
+    pattern: str
+    message: type[M]
+    publishers: frozenset[Role]
+    readers: frozenset[Role]
+    sealed: bool = False
+    retained: bool = False
+    qos: int = 1
+    max_bytes: int = SMALL_BYTES
+
+    @cached_property
+    def _levels(self) -> list[str]:
+        return (ROOT + self.pattern).split("/")
+
+    def name(self, address: Address) -> str:
+        """The topic at `address`, with a wildcard for each placeholder that it leaves open."""
+        return "/".join(address.get(x[1:-1], "+") if x.startswith("{") else x for x in self._levels)
+
+    def address(self, name: str) -> Address | None:
+        """The reverse of `name`; None if that is another topic."""
+        levels = name.split("/")
+        if len(levels) != len(self._levels):
+            return None
+        address = {x[1:-1]: level for x, level in zip(self._levels, levels, strict=True) if x.startswith("{")}
+        return address if self.name(address) == name else None
+
+    def may_publish(self, seat: Seat, address: Address) -> bool:
+        return seat.role in self.publishers and _is_within(_scope(seat, publishing=True), address)
+
+    def may_read(self, seat: Seat, address: Address) -> bool:
+        return seat.role in self.readers and _is_within(_scope(seat, publishing=False), address)
+
+    def filters(self, seat: Seat, *, publishing: bool) -> list[str]:
+        """All that this seat may publish or read, as MQTT filters."""
+        if seat.role not in (self.publishers if publishing else self.readers):
+            return []
+        scope = _scope(seat, publishing=publishing)
+        return sorted(
+            {self.name(dict(zip(scope, values, strict=True))) for values in product(*scope.values())}
+        )
+
+
+def _scope(seat: Seat, *, publishing: bool) -> dict[str, tuple[str, ...]]:
+    """The placeholders that a seat is held to, and their allowed values."""
+    door = (seat.door,) if seat.door else ()
+    scope = {"door": door, "modality": seat.modalities}
+    scope |= {"service": (seat.service,), "instance": door} if publishing else {"caller": (seat.name,)}
+    return {placeholder: values for placeholder, values in scope.items() if values}
+
+
+def _is_within(scope: Mapping[str, tuple[str, ...]], address: Address) -> bool:
+    return all(value in scope[placeholder] for placeholder, value in address.items() if placeholder in scope)
+
+
+SENSOR, MATCHER, DECIDER, REGISTRY, ACTUATOR, ADMIN, OBSERVER, DASHBOARD = (
+    frozenset({role}) for role in Role
+)
+WATCHERS = ADMIN | OBSERVER | DASHBOARD
+SERVICES = frozenset(Role) - DASHBOARD
+
+TRIGGER = Topic("door/{door}/trigger", m.Trigger, SENSOR | ADMIN, ACTUATOR)
+ATTEMPT = Topic("door/{door}/attempt", m.Attempt, ACTUATOR, SENSOR | DECIDER | ADMIN)
+SAMPLE = Topic(
+    "door/{door}/sample/{modality}",
+    m.Presentation,
+    SENSOR | ADMIN,
+    MATCHER,
+    sealed=True,
+    max_bytes=LARGE_BYTES,
+)
+CAPTURE = Topic(
+    "door/{door}/capture/{modality}", m.Presentation, SENSOR, ADMIN, sealed=True, max_bytes=LARGE_BYTES
+)
+ABSENCE = Topic("door/{door}/absence/{modality}", m.Absence, SENSOR | ADMIN, DECIDER | ADMIN)
+FEEDBACK = Topic("door/{door}/feedback/{modality}", m.Feedback, MATCHER, SENSOR | DECIDER | ADMIN)
+SCORES = Topic("door/{door}/scores/{modality}", m.Scores, MATCHER, DECIDER | ADMIN, sealed=True)
+OVERRIDE = Topic("door/{door}/override", m.Override, ADMIN, DECIDER, sealed=True)
+COMMAND = Topic("door/{door}/command", m.Command, DECIDER, ACTUATOR)
+DECISION = Topic("door/{door}/decision", m.Decision, DECIDER, WATCHERS)
+GUIDANCE = Topic("door/{door}/guidance", m.Guidance, SENSOR, ACTUATOR | ADMIN, qos=0)
+STATE = Topic("door/{door}/state", m.DoorState, ACTUATOR, SENSOR | WATCHERS, retained=True)
+EVENT = Topic("door/{door}/event", m.DoorEvent, ACTUATOR, REGISTRY | WATCHERS)
+REVISION = Topic("gallery/revision", m.Revision, REGISTRY, MATCHER)
+STATUS = Topic("status/{service}/{instance}", m.Status, SERVICES, WATCHERS, retained=True)
+
+TOPICS: tuple[Topic[Any], ...] = tuple(
+    topic for topic in list(globals().values()) if isinstance(topic, Topic)
+)

@@ -1,0 +1,41 @@
+"""The enrolled templates of one algorithm, searchable by person."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Generic
+
+import numpy as np
+
+from doorward.shared.algorithm import Algorithm, T
+
+CANDIDATES = 16
+
+
+class Gallery(Generic[T]):
+    """Gives evidence per person. The best of k templates is k chances for a stranger, and costs log10(k)."""
+
+    def __init__(self, algorithm: Algorithm[Any, T], people: Mapping[str, Sequence[T]]) -> None:
+        self._algorithm = algorithm
+        self._people = {person: templates for person, templates in people.items() if templates}
+        self._names = list(self._people)
+        self._counts = np.array([len(templates) for templates in self._people.values()], np.intp)
+        self._starts = np.cumsum(self._counts) - self._counts
+        flat = [template for templates in self._people.values() for template in templates]
+        self._score_all = algorithm.index(flat) if flat else None
+
+    def identify(self, probe: T, most: int = CANDIDATES) -> dict[str, float]:
+        """The best candidates, best first."""
+        if self._score_all is None:
+            return {}
+        best = np.fmax.reduceat(self._score_all(probe), self._starts)
+        top = np.argpartition(-best, min(most, len(best)) - 1)[:most]
+        evidence = self._algorithm.calibration.evidence(best[top]) - np.log10(self._counts[top])
+        return {self._names[top[n]]: float(evidence[n]) for n in np.argsort(-evidence) if evidence[n] > 0}
+
+    def verify(self, probe: T, person: str) -> dict[str, float]:
+        """The same for one claimed person."""
+        templates = self._people.get(person)
+        if not templates:
+            return {}
+        scores = [self._algorithm.compare(template, probe) for template in templates]
+        evidence = float(self._algorithm.calibration.evidence(scores).max() - np.log10(len(templates)))
+        return {person: evidence} if evidence > 0 else {}

@@ -1,0 +1,46 @@
+"""What a door asks of the people who come to it."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from doorward.bus.messages import Slug
+
+HEART_SIGNALS = frozenset({"ecg", "pulse"})
+"""Too weak to open a door, and not independent of each other."""
+
+
+class Policy(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    rule: Literal["scores", "all", "any", "k-of-n"] = "scores"
+    """`scores` adds evidence up. The others are paper C's votes among the modalities in `require`."""
+    require: tuple[Slug, ...] = ("fingerprint", "face")
+    extra: tuple[Slug, ...] = ()
+    """Modalities that only add evidence, or stand in for one that a person lacks."""
+    k: int | None = Field(default=None, ge=1)
+    budget: float = Field(default=1e-4, ge=1e-12, le=1e-2)
+    """The chance that a stranger's attempt opens the door, however many people are enrolled."""
+    floor: float = Field(default=1e-3, ge=1e-12, le=1e-3)
+    """The false-match rate at which a modality supports a person on its own."""
+
+    @property
+    def modalities(self) -> tuple[str, ...]:
+        return self.require + self.extra
+
+    @property
+    def votes(self) -> int:
+        """How many of `require` must support the same person."""
+        return 1 if self.rule == "any" else self.k or len(self.require)
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        if len(set(self.modalities)) < len(self.modalities):
+            raise ValueError("a modality is named twice")
+        if not set(self.require) - HEART_SIGNALS:
+            raise ValueError("require needs a modality besides ecg and pulse, which never open a door")
+        if (self.rule == "k-of-n") != (self.k is not None):
+            raise ValueError('k and rule = "k-of-n" go together')
+        if self.votes > len(self.require):
+            raise ValueError("k is more than the number of modalities in require")
+        return self
