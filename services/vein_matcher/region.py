@@ -1,0 +1,89 @@
+"""Finds the hand, palm or wrist in a frame, and brings it to a standard place and size."""
+
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from doorward.shared.samples import Refusal
+
+Pixels = NDArray[Any]
+
+SIDE = 108
+RADIUS = 32
+"""In a region, of the largest circle that fits in the hand."""
+
+MIN_FRAME_SIDE = 48
+_SEARCH_SIDE = 120  # The outline is found on a copy of about this size.
+_MIN_RADIUS_PIXELS = 16
+_BACKGROUND_SHARE = 0.45  # Anything darker than this share of the skin is background.
+_SKIN_REDNESS = 133  # The least Cr of skin, from Chai and Ngan (1999), doi:10.1109/76.767122.
+
+
+class Region(NamedTuple):
+    grey: NDArray[np.float32]
+    skin: NDArray[np.uint8]
+    """1 on the hand, 0 elsewhere."""
+
+
+def near_infrared(pixels: Pixels) -> Pixels:
+    """Grey, or a colour photograph's red: the light that goes deepest into skin, and nearest to infrared."""
+    return pixels if pixels.ndim == 2 else cv2.extractChannel(pixels, 2)
+
+
+def shrink(pixels: Pixels, side: int) -> Pixels:
+    """Halves a picture for as long as its shorter side stays at `side` or more."""
+    while min(pixels.shape[:2]) >= 2 * side:
+        pixels = cv2.pyrDown(pixels)
+    return pixels
+
+
+def find_skin(pixels: Pixels) -> Pixels:
+    """The largest bright or skin-coloured shape. A picture with no background is skin all over."""
+    grey = near_infrared(pixels)
+    level, bright = cv2.threshold(grey, 0, 1, cv2.THRESH_BINARY | cv2.THRESH_OTSU)
+    if pixels.ndim == 3 and (coloured := _skin_coloured(pixels)) is not None:
+        bright = coloured
+    else:
+        level = _BACKGROUND_SHARE * cv2.mean(grey, bright)[0]
+        bright = cv2.threshold(grey, level, 1, cv2.THRESH_BINARY)[1]
+    outlines, _ = cv2.findContours(bright, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    if not outlines:
+        raise Refusal("no hand found: hold it in front of the camera")
+    return cv2.drawContours(np.zeros_like(grey), [max(outlines, key=cv2.contourArea)], 0, 1, cv2.FILLED)
+
+
+def _skin_coloured(pixels: Pixels) -> Pixels | None:
+    """None for a picture without the colour of skin, such as an infrared camera's."""
+    redness = cv2.extractChannel(cv2.cvtColor(pixels, cv2.COLOR_BGR2YCrCb), 1)
+    coloured = (redness >= _SKIN_REDNESS).astype(np.uint8)
+    return coloured if coloured.mean() > 0.05 else None
+
+
+def cut_region(pixels: Pixels) -> Region:
+    if min(pixels.shape[:2]) < MIN_FRAME_SIDE:
+        raise Refusal(f"the picture is too small: it needs {MIN_FRAME_SIDE} pixels each way")
+    small = shrink(pixels, _SEARCH_SIDE)
+    skin = find_skin(small)
+    centre, radius = _largest_circle(skin)
+    if radius * pixels.shape[0] / small.shape[0] < _MIN_RADIUS_PIXELS:
+        raise Refusal("no hand found: bring it closer to the camera")
+    zoom = RADIUS / radius
+    placing = np.column_stack([zoom * np.eye(2), (SIDE - 1) / 2 - zoom * centre])
+    grey = near_infrared(small).astype(np.float32)
+    if zoom < 0.8:  # Against aliasing.
+        grey = cv2.GaussianBlur(grey, (0, 0), 0.4 / zoom)
+    return Region(
+        cv2.warpAffine(grey, placing, (SIDE, SIDE), borderMode=cv2.BORDER_REPLICATE),
+        cv2.warpAffine(skin, placing, (SIDE, SIDE)),
+    )
+
+
+def _largest_circle(skin: Pixels) -> tuple[NDArray[np.float64], float]:
+    """Its centre is that of all the deep skin, because on a wrist many circles fit equally well."""
+    framed = cv2.copyMakeBorder(skin, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=0)
+    depth = cv2.distanceTransform(framed, cv2.DIST_L2, 5)[1:-1, 1:-1]
+    radius = float(depth.max())
+    moments = cv2.moments(np.maximum(depth - 0.7 * radius, 0))
+    return np.array([moments["m10"], moments["m01"]]) / moments["m00"], radius

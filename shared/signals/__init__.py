@@ -1,0 +1,1 @@
+"""What ECG and pulse share."""

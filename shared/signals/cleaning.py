@@ -1,0 +1,92 @@
+"""From a raw recording, at any rate and in any unit, to the band of frequencies that an algorithm wants."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+
+from doorward.shared.samples import Refusal, Signal, UnfitSensor
+
+Floats = NDArray[np.float32]
+
+MIN_RATE_HZ = 60
+MAX_RATE_HZ = 50_000
+MIN_SECONDS = 3
+MAX_SECONDS = 60
+"""Of a longer recording, only the end is used."""
+
+_MAX_GAP_SHARE = 0.4
+_MAX_CLIPPED_SHARE = 0.25
+_PAD_S = 1.0
+_MAINS_HZ = (50, 60)
+
+
+def usable_values(signal: Signal) -> Floats:
+    """The recording with its gaps bridged, scaled to the range 0 to 1. Refuses one that is past saving."""
+    if not MIN_RATE_HZ * 0.99 <= signal.rate_hz <= MAX_RATE_HZ:
+        raise UnfitSensor(f"the rate must be {MIN_RATE_HZ} to {MAX_RATE_HZ} Hz, not {signal.rate_hz:g}")
+    values = signal.values[-round(MAX_SECONDS * signal.rate_hz) :]
+    if len(values) < MIN_SECONDS * signal.rate_hz:
+        raise Refusal("too few heartbeats: hold on for longer")
+    known = np.isfinite(values)
+    if not known.all():
+        if known.mean() < 1 - _MAX_GAP_SHARE:
+            raise Refusal("too much of the signal is missing: keep contact with the sensor")
+        values = np.interp(np.arange(len(values)), np.flatnonzero(known), values[known])
+    low, high = float(values.min()), float(values.max())
+    if low == high:
+        raise Refusal("the signal is flat: touch the sensor")
+    if np.count_nonzero((values == low) | (values == high)) > _MAX_CLIPPED_SHARE * len(values):
+        raise Refusal("the signal is clipped: keep still, or lower the sensor's gain")
+    return ((values.astype(np.float64) - low) / (high - low)).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """One transform serves to resample, to remove hum and to filter, all without shifting any wave."""
+
+    bins: NDArray[np.complex64]
+    hz: Floats
+    rate_hz: float
+    """Of the signals that it gives: near the rate that was asked for."""
+    padded_length: int
+    length: int
+
+    @classmethod
+    def of(cls, values: Floats, rate_hz: float, working_hz: float) -> "Spectrum":
+        size = fft.next_fast_len(len(values) + round(_PAD_S * rate_hz), real=True)
+        # The transform joins the end to the start, so the padding leads from one to the other.
+        edge = round(0.1 * rate_hz)
+        bridge = np.linspace(
+            values[-edge:].mean(), values[:edge].mean(), size - len(values), dtype=np.float32
+        )
+        padded_length = fft.next_fast_len(round(size * working_hz / rate_hz), real=True)
+        bins = fft.rfft(np.concatenate([values, bridge]))[: padded_length // 2 + 1]
+        hz = np.arange(len(bins), dtype=np.float32) * np.float32(rate_hz / size)
+        for mains_hz in _MAINS_HZ:
+            _remove_hum(bins, hz, abs(mains_hz - rate_hz * round(mains_hz / rate_hz)))
+        ratio = padded_length / size
+        return cls(bins, hz, rate_hz * ratio, padded_length, int(len(values) * ratio))
+
+    def band(self, low_hz: float, high_hz: float) -> Floats:
+        """Like a Butterworth band-pass run both ways."""
+        return np.asarray(fft.irfft(self._passed(low_hz, high_hz), self.padded_length)[: self.length])
+
+    def envelope(self, low_hz: float, high_hz: float) -> Floats:
+        """The band's amplitude, which is the same with the leads swapped."""
+        return np.asarray(np.abs(fft.ifft(self._passed(low_hz, high_hz), self.padded_length)[: self.length]))
+
+    def _passed(self, low_hz: float, high_hz: float) -> NDArray[np.complex64]:
+        rise = np.square(np.square(self.hz / low_hz))
+        fall = np.square(np.square(np.square(self.hz / high_hz)))
+        return np.asarray(self.bins * (rise / ((1 + rise) * (1 + fall))), np.complex64)
+
+
+def _remove_hum(bins: NDArray[np.complex64], hz: Floats, hum_hz: float) -> None:
+    """A slow sensor folds hum down among the heart's own frequencies, so it goes only if it stands out."""
+    start, low, high, stop = np.searchsorted(hz, [hum_hz - 4, hum_hz - 1, hum_hz + 1, hum_hz + 4])
+    if hum_hz < 5 or low == high:
+        return
+    if np.abs(bins[low:high]).max() > 3 * np.abs(bins[start:low]).max():
+        bins[start:stop] *= 1 - np.exp(-np.square(np.square(hz[start:stop] - hum_hz)))
