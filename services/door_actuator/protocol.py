@@ -1,0 +1,89 @@
+"""The serial line to the lock's firmware: `<BODY*CRC` and a line feed. docs/hardware.md lists the frames."""
+
+import binascii
+import re
+from dataclasses import dataclass
+from typing import Literal, cast
+
+from doorward.shared.source import DeviceFault
+
+# These agree with firmware/door/door.ino.
+BAUD = 115_200
+VERSION = 1
+MAX_UNLOCK_MS = 60_000
+MAX_UNLOCK_AGE_MS = 2_500
+MIN_TONE_HZ = 31
+MAX_TONE_HZ = 20_000
+MAX_TONE_MS = 10_000
+MAX_FRAME_BYTES = 48
+
+Kind = Literal["servo", "relay", "simulated"]
+
+_FRAME = re.compile(rb"<([ -)+-;=-~]{1,%d})\*([0-9A-F]{4})\n" % (MAX_FRAME_BYTES - len("<*0000")))
+_REPORT = re.compile(r"([HSX]) (\d+) (?:(servo|relay|simulated) ([01]) ([01]) (\d+)$)?")
+
+
+@dataclass(frozen=True)
+class BoardState:
+    kind: Kind
+    unlocked: bool
+    """As commanded: neither a servo nor a relay reports its position."""
+    door_open: bool
+    """The raw contact. With none wired it reads open."""
+
+
+@dataclass(frozen=True)
+class Report:
+    state: BoardState
+    clock_ms: int
+    """The board's own clock, which an unlock frame quotes to show that it is fresh."""
+    after_reset: bool
+    exit_pressed: bool
+
+
+def _crc(body: bytes) -> int:
+    return binascii.crc_hqx(body, 0xFFFF)  # CRC-16/CCITT-FALSE
+
+
+def frame(body: str) -> bytes:
+    return b"<%s*%04X\n" % (body.encode(), _crc(body.encode()))
+
+
+PING = frame("P")
+LOCK = frame("L")
+
+
+def unlock_frame(seconds: float, clock_ms: int) -> bytes:
+    return frame(f"U {min(max(round(seconds * 1000), 0), MAX_UNLOCK_MS)} {clock_ms}")
+
+
+def tone_frame(hz: int, ms: int) -> bytes:
+    return frame(f"T {min(max(hz, 0), MAX_TONE_HZ)} {min(max(ms, 0), MAX_TONE_MS)}")
+
+
+def parse_report(body: str) -> Report | None:
+    """None for a frame that is no report, such as our own command echoed by a looped cable."""
+    found = _REPORT.match(body)
+    if not found:
+        return None
+    letter, version, kind, unlocked, door_open, clock_ms = found.groups()
+    if int(version) != VERSION:
+        raise DeviceFault(
+            f"the lock's firmware speaks protocol {version}, not {VERSION}: flash door.ino again"
+        )
+    if not kind:
+        return None
+    state = BoardState(cast(Kind, kind), unlocked == "1", door_open == "1")
+    return Report(state, int(clock_ms), after_reset=letter == "H", exit_pressed=letter == "X")
+
+
+class FrameReader:
+    """Finds the intact frames in a stream, however it is cut up and whatever lies between them."""
+
+    def __init__(self) -> None:
+        self._unfinished = b""
+
+    def feed(self, data: bytes) -> list[str]:
+        lines, end, rest = (self._unfinished + data).rpartition(b"\n")
+        self._unfinished = rest[-MAX_FRAME_BYTES:]
+        return [body.decode() for body, crc in _FRAME.findall(lines + end) if int(crc, 16) == _crc(body)]
