@@ -10,6 +10,8 @@ import numpy as np
 from cv2.data import haarcascades
 from numpy.typing import NDArray
 
+from doorward.shared.images import shrink
+
 Pose = Literal["none", "turned", "frontal"]
 Advice = Literal["left", "right", "up", "down", "closer", "back"]
 Box = tuple[int, int, int, int]
@@ -66,8 +68,7 @@ def _search(cascade: str, pixels: NDArray[np.uint8], step: float) -> list[tuple[
     rows, columns = pixels.shape[:2]
     scale = min(1, _SEARCH_PX / min(rows, columns), _LONGEST_SEARCH_PX / max(rows, columns))
     grey = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY) if pixels.ndim == 3 else pixels
-    size = max(1, round(columns * scale)), max(1, round(rows * scale))
-    small = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
+    small = shrink(np.asarray(grey, np.uint8), scale)
     if not hasattr(_cascades, cascade):
         setattr(_cascades, cascade, cv2.CascadeClassifier(str(Path(haarcascades, cascade))))
     boxes, votes = getattr(_cascades, cascade).detectMultiScale2(small, step, minNeighbors=2)

@@ -16,6 +16,7 @@ from doorward.bus.errors import Problem
 
 YUNET = "face_detection_yunet_2023mar.onnx"
 BLAZEFACE = "face_detection_short_range.tflite"
+FACE_MESH = "face_landmark.tflite"
 SFACE = "face_recognition_sface_2021dec_int8bq.onnx"
 MINIFASNET_V2 = "MiniFASNetV2.onnx"
 MINIFASNET_V1SE = "MiniFASNetV1SE.onnx"
@@ -37,6 +38,7 @@ class Model:
 
 
 _OPENCV_ZOO = "https://github.com/opencv/opencv_zoo/raw/main/models/"
+_MEDIAPIPE = "mediapipe==0.10.21"
 _MINIFASNET = (
     "https://github.com/yakhyo/face-anti-spoofing/raw/c175efef505bc275f7835cc9aa2aecab305ac184/weights/"
 )
@@ -58,7 +60,13 @@ MODELS = (
         BLAZEFACE,
         "bbff11cebd1eb27a1e004cae0b0e63ec8c551cbf34a4451148b4908b8db3eca8",
         "mediapipe/modules/face_detection/",
-        wheel="mediapipe==0.10.21",
+        _MEDIAPIPE,
+    ),
+    Model(
+        FACE_MESH,
+        "1055cb9d4a9ca8b8c688902a3a5194311138ba256bcc94e336d8373a5f30c814",
+        "mediapipe/modules/face_landmark/",
+        _MEDIAPIPE,
     ),
 )
 

@@ -6,15 +6,21 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from doorward.services.face_matcher.base import FaceAlgorithm
+from doorward.services.face_matcher import calibrations
+from doorward.services.face_matcher.alignment import cut, upright
+from doorward.services.face_matcher.base import FaceAlgorithm, as_bgr
+from doorward.services.face_matcher.drawing import dotted, joined
 from doorward.services.face_matcher.faces import Face, Floats, Pixels
-from doorward.shared.calibration import Calibration
 from doorward.shared.framing import frontal_faces
-from doorward.shared.samples import Refusal
+from doorward.shared.samples import Image, Refusal
+from doorward.shared.stages import Picture, Stage
 
-CROP_PX = 160  # The paper gives no size.
-RATIO = 0.8  # Lowe, "Distinctive image features from scale-invariant keypoints", 2004, section 7.1.
+# The paper gives none of these.
+SIDE_PX = 160
+WIDENED = 1.0
+RATIO = 0.8  # Lowe's, from the paper that introduced SIFT.
 MIN_KEYPOINTS = 20
+_ZOOM = 3
 
 
 class Keypoints(NamedTuple):
@@ -23,33 +29,52 @@ class Keypoints(NamedTuple):
 
 
 class FaceSift(FaceAlgorithm[Keypoints]):
+    """The score is the share of keypoints that match, averaged over both directions."""
+
     name = "sift"
     version = 1
     template_type = Keypoints
-    calibration = Calibration(((0.0, 0.0), (0.1, 1.0), (0.2, 3.0)))
+    calibration = calibrations.SIFT
 
-    def detect(self, frame: Pixels) -> list[Face]:
-        no_points = np.empty((0, 2), np.float32)
-        return [Face(frame, np.array(box, np.float32), no_points, sure) for box, sure in frontal_faces(frame)]
-
-    def crop(self, face: Face) -> Pixels:
-        """Grey, with the lighting evened out by CLAHE: the paper does not say how it normalises."""
-        left, top, width, height = face.box.astype(int)
-        grey = cv2.cvtColor(face.frame[top : top + height, left : left + width], cv2.COLOR_BGR2GRAY)
-        sized = cv2.resize(grey, (CROP_PX, CROP_PX), interpolation=cv2.INTER_AREA)
-        return np.asarray(cv2.createCLAHE(2.0, (4, 4)).apply(sized), np.uint8)
+    def __init__(self) -> None:
+        super().__init__(viola_jones)
 
     def describe(self, face: Face) -> Keypoints:
-        keypoints, descriptors = cv2.SIFT.create().detectAndCompute(self.crop(face), None)
-        if len(keypoints) < MIN_KEYPOINTS:
+        found, descriptors = cv2.SIFT.create().detectAndCompute(crop(face), None)
+        if len(found) < MIN_KEYPOINTS:
             raise Refusal("the face is blurred or badly lit: hold still and face the light")
-        return Keypoints(
-            np.array([point.pt for point in keypoints], np.float32), descriptors.astype(np.uint8)
-        )
+        return Keypoints(np.array([point.pt for point in found], np.float32), descriptors.astype(np.uint8))
 
     def compare(self, enrolled: Keypoints, probe: Keypoints) -> float:
-        distances = squared_distances(enrolled, probe)
-        return float(distinctive(distances).mean() + distinctive(distances.T).mean()) / 2
+        squared = squared_distances(enrolled, probe)
+        return float(distinctive(squared).mean() + distinctive(squared.T).mean()) / 2
+
+    def show(self, face: Face, other: Face | None) -> list[Stage]:
+        ours = self.describe(face)
+        stages: list[Stage] = [
+            Picture("Crop, with even lighting", crop(face)),
+            Picture(f"{len(ours.positions)} keypoints", dotted(_zoomed(face), ours.positions * _ZOOM)),
+        ]
+        if other:
+            theirs = self.describe(other)
+            squared = squared_distances(ours, theirs)
+            forth, back = distinctive(squared), distinctive(squared.T)
+            starts = np.vstack([ours.positions[forth], ours.positions[squared.argmin(0)[back]]])
+            ends = np.vstack([theirs.positions[squared.argmin(1)[forth]], theirs.positions[back]])
+            title = f"{forth.sum()} matches one way and {back.sum()} the other: score {self.compare(ours, theirs):.3f}"
+            stages.append(Picture(title, joined(_zoomed(face), _zoomed(other), starts * _ZOOM, ends * _ZOOM)))
+        return stages
+
+
+def viola_jones(frame: Pixels) -> list[Face]:
+    no_points = np.empty((0, 2), np.float32)
+    return [Face(frame, np.array(box, np.float32), no_points, sure) for box, sure in frontal_faces(frame)]
+
+
+def crop(face: Face) -> Pixels:
+    """Grey, with the lighting evened out by CLAHE. The cascade needs none: it normalises each window itself."""
+    grey = cv2.cvtColor(cut(face.frame, upright(face, SIDE_PX, WIDENED), SIDE_PX), cv2.COLOR_BGR2GRAY)
+    return np.asarray(cv2.createCLAHE(2.0, (4, 4)).apply(grey), np.uint8)
 
 
 def squared_distances(one: Keypoints, other: Keypoints) -> Floats:
@@ -61,3 +86,7 @@ def distinctive(squared: Floats) -> NDArray[np.bool_]:
     """The ratio test: for each row, whether its nearest column is clearly nearer than the next."""
     nearest = np.partition(squared, 1, axis=1)
     return np.asarray(nearest[:, 0] < RATIO**2 * nearest[:, 1])
+
+
+def _zoomed(face: Face) -> Pixels:
+    return as_bgr(Image(np.asarray(cv2.resize(crop(face), None, fx=_ZOOM, fy=_ZOOM), np.uint8)))

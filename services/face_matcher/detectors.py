@@ -1,0 +1,85 @@
+"""The neural face detectors. Each works on a shrunken frame and answers in the full frame's pixels."""
+
+import cv2
+import numpy as np
+
+from doorward.services.face_matcher.faces import Face, Floats, Pixels, overlap
+from doorward.services.face_matcher.litert import LiteModel
+from doorward.shared.images import shrink
+from doorward.shared.models import BLAZEFACE, YUNET, model_path
+
+
+class NearOrFar:
+    """BlazeFace, which is quick; where it is unsure, YuNet, which also sees small faces."""
+
+    SURE = 0.75
+
+    def __init__(self) -> None:
+        self._near, self._far = BlazeFace(), YuNet()
+
+    def __call__(self, frame: Pixels) -> list[Face]:
+        faces = self._near(frame)
+        return faces if any(face.confidence >= self.SURE for face in faces) else self._far(frame) or faces
+
+
+class YuNet:
+    """Wu, Peng and Yu, 2023. Its points are the eyes, the tip of the nose and the corners of the mouth."""
+
+    MIN_CONFIDENCE = 0.6
+
+    def __init__(self, longest_px: int = 640) -> None:
+        self._longest_px = longest_px
+        self._net = cv2.FaceDetectorYN.create(str(model_path(YUNET)), "", (32, 32), self.MIN_CONFIDENCE)
+
+    def __call__(self, frame: Pixels) -> list[Face]:
+        scale = min(1, self._longest_px / max(frame.shape))
+        small = shrink(frame, scale)
+        self._net.setInputSize(small.shape[1::-1])
+        _, rows = self._net.detect(small)
+        if rows is None:
+            return []
+        return [
+            Face(frame, row[:4] / scale, row[4:14].reshape(5, 2) / scale, float(row[14]))
+            for row in np.asarray(rows, np.float32)
+        ]
+
+
+class BlazeFace:
+    """Bazarevsky and others, 2019, for faces within 2 m. Its points are the eyes, nose, mouth and ears."""
+
+    SIDE_PX = 128
+    MIN_CONFIDENCE = 0.5  # This and the overlap are MediaPipe's own settings.
+    MERGE_OVERLAP = 0.3
+
+    def __init__(self) -> None:
+        self._net = LiteModel(model_path(BLAZEFACE).read_bytes())
+        self._anchors = np.vstack([self._grid(cells=16, each=2), self._grid(cells=8, each=6)])
+
+    def __call__(self, frame: Pixels) -> list[Face]:
+        scale = self.SIDE_PX / max(frame.shape)
+        small = shrink(frame, scale)
+        square = np.zeros((self.SIDE_PX, self.SIDE_PX, 3), np.float32)
+        square[: small.shape[0], : small.shape[1]] = small[..., ::-1]
+        offsets, logits = self._net(square / 127.5 - 1)
+        confidences = 0.5 + np.tanh(logits[:, 0] / 2) / 2  # The logistic function, without overflow.
+        found = confidences >= self.MIN_CONFIDENCE
+        # Each row is a centre, a size and six points; all but the size are relative to the anchor.
+        rows, anchors = offsets[found].reshape(-1, 8, 2), self._anchors[found]
+        boxes = np.hstack([anchors + rows[:, 0] - rows[:, 1] / 2, rows[:, 1]])
+        points = anchors[:, None] + rows[:, 2:]
+        return self._merge(frame, boxes / scale, points / scale, confidences[found])
+
+    def _merge(self, frame: Pixels, boxes: Floats, points: Floats, confidences: Floats) -> list[Face]:
+        """The paper blends overlapping detections, which is steadier than keeping the best."""
+        faces, left = [], np.argsort(-confidences).tolist()
+        while left:
+            best, *rest = left
+            same = [best, *(i for i in rest if overlap(boxes[best], boxes[i]) > self.MERGE_OVERLAP)]
+            box, marks = (np.average(each[same], 0, confidences[same]) for each in (boxes, points))
+            faces.append(Face(frame, box, marks, float(confidences[best])))
+            left = [i for i in rest if i not in same]
+        return faces
+
+    def _grid(self, cells: int, each: int) -> Floats:
+        centres = (np.arange(cells, dtype=np.float32) + 0.5) * self.SIDE_PX / cells
+        return np.dstack(np.meshgrid(centres, centres)).reshape(-1, 2).repeat(each, axis=0)

@@ -1,0 +1,79 @@
+"""Tells a live face from a photograph of one, with Minivision's two MiniFASNets."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from doorward.services.face_matcher.faces import Face, Pixels
+from doorward.services.face_matcher.landmarks import CloseUp
+from doorward.shared.images import shrink
+from doorward.shared.models import MINIFASNET_V1SE, MINIFASNET_V2, model_path
+from doorward.shared.samples import Refusal, UnfitSensor
+
+WIDENINGS = {MINIFASNET_V2: 2.7, MINIFASNET_V1SE: 4.0}  # How much of the face's surroundings each net sees.
+SIDE_PX = 80
+LIVE = 0.5
+NEAR_ENOUGH = 1 / 8  # Of the frame's shorter side. A smaller face is somebody in the background.
+MIN_COLOURFULNESS = 1.0
+
+
+class SpoofCheck:
+    def __init__(self) -> None:
+        self._nets = [(cv2.dnn.readNet(str(model_path(name))), by) for name, by in WIDENINGS.items()]
+        self._close_up = CloseUp()
+        for net, _ in self._nets:  # OpenCV prepares a net on its first run.
+            net.setInput(np.zeros((1, 3, SIDE_PX, SIDE_PX), np.float32))
+            net.forward()
+
+    def vote(self, track: Sequence[Face], frame_count: int) -> Face:
+        """The first of `track` that looks live, provided that most of the burst's frames do.
+
+        That face has passed in its own frame, so a photograph swapped in for a moment is never the one matched.
+        """
+        if track[0].size_px < NEAR_ENOUGH * min(track[0].frame.shape[:2]):
+            raise Refusal("the face is too far away: come closer")
+        live = []
+        for face in track:
+            if self.liveness(face) > LIVE:
+                live.append(face)
+            if 2 * len(live) > frame_count:
+                return live[0]
+        raise Refusal("the face does not look live: face the camera in good light")
+
+    def liveness(self, face: Face) -> float:
+        """From 0 to 1. The nets are sensitive to the box, so it is found anew, whichever detector came first."""
+        try:
+            face = self._close_up(face)
+        except Refusal:
+            return 0.0
+        chances = []
+        for net, widened in self._nets:
+            net.setInput(cv2.dnn.blobFromImage(surroundings(face, widened)))
+            odds = np.exp(net.forward()[0].astype(np.float64))
+            chances.append(odds[1] / odds.sum())
+        return float(np.mean(chances))
+
+
+def surroundings(face: Face, widened: float) -> Pixels:
+    """As the nets were trained: the box grows as far as the frame allows, and slides to stay inside it."""
+    extent = np.array(face.frame.shape[1::-1])
+    side = int(min(face.size_px * widened, *extent))
+    left, top = np.clip(face.centre - side / 2, 0, extent - side).astype(int)
+    # Not averaged down: the fine grain that plain interpolation keeps is part of what they judge.
+    return np.asarray(
+        cv2.resize(face.frame[top : top + side, left : left + side], (SIDE_PX, SIDE_PX)), np.uint8
+    )
+
+
+def require_colour(frame: Pixels) -> None:
+    if colourfulness(frame) < MIN_COLOURFULNESS:
+        raise UnfitSensor("the picture is grey or infrared, and the spoof check needs a colour camera")
+
+
+def colourfulness(frame: Pixels) -> float:
+    """The colour, in grey levels, that brightness does not explain. A tinted infrared picture has none."""
+    colours = shrink(frame, min(1, 64 / max(frame.shape))).reshape(-1, 3).astype(np.float64)
+    brightness = np.vander(colours.mean(1) / 255, 4)
+    tint = brightness @ np.linalg.lstsq(brightness, colours)[0]
+    return float((colours - tint).std())
