@@ -1,5 +1,215 @@
-"""The lab's commands."""
+"""The lab's commands. Each imports its work when it runs, so that `--help` is instant."""
 
-import typer
+import sys
+from pathlib import Path
+from typing import Annotated
 
-app = typer.Typer()
+from typer import Argument, BadParameter, Option, Typer
+
+from doorward.cli import lab_options as options
+from doorward.cli import lab_papers
+
+app = Typer()
+app.add_typer(lab_papers.papers, name="paper")
+app.add_typer(lab_papers.study, name="study")
+
+
+@app.command()
+def compare(
+    modality: options.Modality,
+    a: Annotated[Path | None, Argument(help="The enrolled sample.")] = None,
+    b: Annotated[Path | None, Argument(help="The probe.")] = None,
+    pairs: Annotated[Path | None, Option(metavar="IN.csv", help="A list with columns enrol,probe.")] = None,
+    out: Annotated[Path | None, Option(metavar="OUT.csv", help="Where the list's scores go.")] = None,
+    algorithm: Annotated[str, Option(metavar="NAME")] = "default",
+    fmr: Annotated[float, Option(min=1e-12, max=0.5, help="The false-match rate that makes a match.")] = 1e-3,
+    dpi: options.Dpi = 500,
+    rate: options.Rate = None,
+    channel: options.Channel = None,
+    liveness: options.Liveness = False,
+    cores: options.Cores = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Compare two samples, or every pair in a list. A higher score means more alike."""
+    import json
+    from dataclasses import asdict
+
+    from doorward.lab.evaluation.compare import COLUMNS, compare_list, compare_two
+    from doorward.lab.evaluation.scoring import Matcher
+    from doorward.shared.tables import format_table, write_table
+
+    matcher = Matcher(modality, algorithm, options.hints(dpi, rate, channel), liveness, cores)
+    if a and b and not (pairs or out):
+        verdict = compare_two(matcher, a, b, fmr)
+        print(json.dumps(asdict(verdict)) if as_json else verdict)
+        return
+    if a or as_json or not pairs:
+        raise BadParameter("give either two samples, or --pairs IN.csv --out OUT.csv")
+    options.check_output(out, pairs)
+    rows = compare_list(matcher, pairs)
+    if out:
+        write_table(out, COLUMNS, rows)
+    else:
+        print(format_table(COLUMNS, rows), end="")
+    reasons = [reason for *_, reason in rows if reason]
+    first = f" The first: {reasons[0]}" if reasons else ""
+    print(f"Scored {len(rows) - len(reasons):,} pairs and refused {len(reasons):,}.{first}", file=sys.stderr)
+
+
+@app.command()
+def evaluate(
+    modality: options.Modality,
+    path: Annotated[Path, Argument(help="A folder of samples, or a list of pairs.")],
+    algorithm: options.Algorithms = None,
+    protocol: Annotated[
+        str | None,
+        Option(help="pairs, lfw, all, fvc or open-set.", show_default="the folder's list, else all"),
+    ] = None,
+    pairs: Annotated[Path | None, Option(help="A pairs.csv or LFW's pairs.txt that lies elsewhere.")] = None,
+    pattern: Annotated[
+        str | None, Option(help="A regular expression whose brackets hold the person.")
+    ] = None,
+    folds: Annotated[
+        int | None, Option(min=2, help="Relearn, and score only people outside training.")
+    ] = None,
+    seconds: Annotated[
+        float, Option(min=0, help="Cut recordings into pieces this long; 0 for no cuts.")
+    ] = 10,
+    report: options.Report = None,
+    scores: Annotated[Path | None, Option(metavar="FILE.csv", help="Also write every pair's score.")] = None,
+    dpi: options.Dpi = 500,
+    rate: options.Rate = None,
+    channel: options.Channel = None,
+    liveness: options.Liveness = False,
+    cores: options.Cores = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Measure error rates on a data set."""
+    from dataclasses import replace
+
+    from doorward.lab.evaluation import evaluate as evaluation
+    from doorward.lab.evaluation import report as reports
+    from doorward.lab.evaluation.blocks import print_blocks
+    from doorward.lab.evaluation.scoring import Matcher
+    from doorward.lab.evaluation.summary import summarise
+
+    names = options.algorithms(modality, algorithm or ["default"])
+    plan = replace(evaluation.plan(modality, path, protocol, pattern, pairs), folds=folds, piece_s=seconds)
+    for output in (report, scores):
+        options.check_output(output, path, pairs, path / "pairs.csv")
+    summaries = []
+    for name in names:
+        scored = evaluation.evaluate(
+            Matcher(modality, name, options.hints(dpi, rate, channel), liveness, cores), plan
+        )
+        if scores:
+            reports.write_scores(scores.with_stem(f"{scores.stem}-{name}") if names[1:] else scores, scored)
+        summaries.append(summarise(scored))
+        del scored  # One algorithm's scores and templates at a time bound the memory.
+    if as_json:
+        print(reports.as_json(summaries))
+    else:
+        print_blocks(reports.tables(summaries))
+    if report:
+        reports.write_report(report, summaries)
+
+
+@app.command()
+def inspect(
+    modality: options.Modality,
+    sample: Annotated[Path, Argument(help="The sample to show.")],
+    other: Annotated[Path | None, Argument(help="A second sample, to show their comparison.")] = None,
+    algorithm: options.Algorithms = None,
+    out: Annotated[Path, Option(metavar="FOLDER", help="Where the pictures go.")] = Path(),
+    dpi: options.Dpi = 500,
+    rate: options.Rate = None,
+    channel: options.Channel = None,
+) -> None:
+    """Draw every stage of a sample, with one picture for each algorithm."""
+    from doorward.bus.errors import Problem
+    from doorward.lab.evaluation.inspection import write_stages
+    from doorward.lab.evaluation.scoring import Matcher
+
+    problems = []
+    names = options.algorithms(modality, algorithm or ["all"])
+    for name in names:
+        path = out / f"{sample.stem}-{name}-stages.png"
+        matcher = Matcher(modality, name, options.hints(dpi, rate, channel))
+        try:
+            titles = write_stages(path, matcher, [sample, other] if other else [sample])
+        except Problem as problem:
+            problems.append((name, problem))
+        else:
+            print(f"{path}: {'; '.join(titles)}")
+    if len(problems) == len(names):
+        raise problems[0][1]
+    for name, cause in problems:
+        print(f"No picture for {name}: {cause}", file=sys.stderr)
+
+
+@app.command()
+def strangers(
+    sets: options.Sets,
+    attempts: Annotated[int, Option(min=1, max=10**7, help="At least this many, by strangers.")] = 100_000,
+    people: Annotated[int | None, Option(min=1, help="How many enrol.", show_default="two in three")] = None,
+    rule: Annotated[str, Option(help="scores, all, any or k-of-n.")] = "scores",
+    k: Annotated[int | None, Option(help="For k-of-n.")] = None,
+    extra: Annotated[
+        list[str] | None, Option(metavar="MODALITY", help="Only adds evidence.", show_default="ecg and pulse")
+    ] = None,
+    budget: Annotated[
+        float | None, Option(help="False accepts per attempt.", show_default="the door's")
+    ] = None,
+    algorithm: Annotated[list[str] | None, Option(metavar="MODALITY=NAME")] = None,
+    relearn: Annotated[
+        bool, Option("--relearn", help="Learn only from people who take no other part.")
+    ] = False,
+    dpi: options.Dpi = 500,
+    rate: options.Rate = None,
+    channel: options.Channel = None,
+    cores: options.Cores = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Join data sets into virtual people, and count whom a door's rules let in."""
+    import json
+    from dataclasses import asdict
+
+    from doorward.lab.evaluation.blocks import print_blocks
+    from doorward.lab.evaluation.combinations import asked_policy
+    from doorward.lab.evaluation.datasets import scan
+    from doorward.lab.evaluation.evaluate import PIECE_S, extract_all
+    from doorward.lab.evaluation.scoring import Matcher
+    from doorward.lab.evaluation.strangers import measure, report
+
+    names, hints = options.by_modality(algorithm or []), options.hints(dpi, rate, channel)
+    datasets = {modality: scan(Path(path), modality) for modality, path in options.by_modality(sets).items()}
+    policy = asked_policy(list(datasets), extra, rule=rule, k=k, budget=budget)
+    matchers = [
+        Matcher(modality, names.get(modality, "default"), hints, cores=cores) for modality in datasets
+    ]
+    extracted = {
+        each.modality: (each, extract_all(each, datasets[each.modality], PIECE_S)) for each in matchers
+    }
+    findings = measure(extracted, policy, attempts, people, relearn)
+    if as_json:
+        print(json.dumps(asdict(findings), indent=2))
+    else:
+        print_blocks(report(findings))
+
+
+@app.command()
+def generate(
+    modality: options.Modality,
+    folder: Annotated[Path, Argument(help="A new folder.")],
+    people: Annotated[int, Option(min=1, max=100_000)] = 20,
+    samples: Annotated[int, Option(min=1, max=100, help="For each person.")] = 4,
+) -> None:
+    """Write generated samples, for a class without data of its own."""
+    from doorward.lab.evaluation.classroom import write_people
+
+    written = write_people(modality, folder, people, samples)
+    print(
+        f"{folder}: {written} people, {samples} samples each. Error rates on them say nothing of real people."
+    )
+    if written < people:
+        print(f"Faces are variations of {written} public-domain portraits, so there are no more people.")

@@ -1,74 +1,52 @@
-"""What a trial found: its results file and its summary."""
+"""What a trial found: its results file, its summary and its report."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 from rich.console import Console
 from rich.table import Table
 
-from doorward.shared.tables import write_table
+from doorward.bus.errors import Problem
+from doorward.lab.evaluation.outcomes import RELAXED, Confusion, Result
+from doorward.lab.manifest import Manifest
+from doorward.shared.policy import Policy
+from doorward.shared.tables import read_table, write_table
+
+__all__ = ["Result", "print_summary", "read_results", "write_report", "write_results"]
 
 COLUMNS = ("attempt", "outcome", "person", "reason", "ms")
-RELAXED = "A trial replays stills back to back, so the spoof check and the slow-down were off."
-
-
-@dataclass(frozen=True)
-class Result:
-    attempt: str
-    outcome: str
-    """Either "accept" or "reject"."""
-    person: str | None
-    reason: str
-    ms: float
-    truth: str | None = None
-    group: str | None = None
-    evidence: dict[str, dict[str, float]] = field(default_factory=dict)
-    """For each modality and candidate, -log10 of the chance that a stranger matches that person as well."""
-
-    @property
-    def admitted(self) -> str | None:
-        return self.person if self.outcome == "accept" else None
-
-
-@dataclass(frozen=True)
-class Confusion:
-    let_in: int
-    turned_away: int
-    """Enrolled people for whom the door stayed shut."""
-    mistaken: int
-    """Enrolled people let in as somebody else. These are wrong openings too."""
-    intruders: int
-    kept_out: int
-
-    @classmethod
-    def of(cls, results: Sequence[Result]) -> "Confusion":
-        cells = Counter((bool(r.truth), r.outcome == "accept", r.admitted == r.truth) for r in results)
-        return cls(
-            let_in=cells[True, True, True],
-            turned_away=cells[True, False, False],
-            mistaken=cells[True, True, False],
-            intruders=cells[False, True, False] + cells[False, True, True],
-            kept_out=cells[False, False, True],
-        )
-
-    @property
-    def genuine(self) -> int:
-        return self.let_in + self.turned_away + self.mistaken
-
-    @property
-    def strangers(self) -> int:
-        return self.intruders + self.kept_out
-
-    @property
-    def wrong_openings(self) -> int:
-        return self.intruders + self.mistaken
 
 
 def write_results(path: Path, results: Sequence[Result]) -> None:
     write_table(path, COLUMNS, ((r.attempt, r.outcome, r.person, r.reason, round(r.ms, 1)) for r in results))
+
+
+def read_results(path: Path, manifest: Manifest) -> list[Result]:
+    """A results file, joined to its manifest's truth. It holds no evidence, and its times are not read."""
+    waiting = {attempt.id: attempt for attempt in manifest.attempts}
+    results = []
+    for row in read_table(path, COLUMNS[:3]):
+        attempt, outcome = waiting.pop(row["attempt"], None), row["outcome"].casefold()
+        if attempt is None:
+            raise row.problem(f"attempt {row['attempt']!r} is listed twice, or is not in the manifest")
+        if outcome not in ("accept", "reject"):
+            raise row.problem(f"outcome must be accept or reject, not {row['outcome']!r}")
+        results.append(
+            Result(attempt.id, outcome, row["person"] or None, "", 0, attempt.truth, attempt.group)
+        )
+    if waiting:
+        raise Problem(f"{path}: no result for attempt {next(iter(waiting))!r} of the manifest")
+    return results
+
+
+def write_report(path: Path, results: Sequence[Result], enrolled: int, policy: Policy | None = None) -> None:
+    """Paper C's report. The rules that it compares all get the budget and floor of `policy`."""
+    from doorward.lab.evaluation.page import write_page
+    from doorward.lab.papers import c
+
+    write_page(path, c.TITLE, c.report(results, enrolled, policy or Policy()))
 
 
 def print_summary(results: Sequence[Result]) -> None:
@@ -85,7 +63,8 @@ def print_summary(results: Sequence[Result]) -> None:
     console.print(table)
     console.print(
         f"Let in: {counts.let_in} of {counts.genuine}. Wrong openings: {counts.wrong_openings} "
-        f"({counts.intruders} of {counts.strangers} that must stay shut, {counts.mistaken} as the wrong person).",
+        f"({counts.intruders} of {counts.strangers} that must stay shut, "
+        f"{counts.mistaken} as the wrong person).",
         soft_wrap=True,
     )
     if results:

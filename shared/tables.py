@@ -65,13 +65,15 @@ def parse_table(data: bytes, name: str, required: Sequence[str], optional: Seque
     places = {column: header.index(column) for column in wanted if column in header}
     absent = dict.fromkeys(wanted, "")
     rows: list[Row] = []
-    for line, cells in _records(text, name, separator):
-        if line <= header_line or not any(cells) or _is_header(cells, header):
+    for line, cells in _records(text, name, separator, header_line):
+        if not cells or line == header_line or _is_header(cells, header):
             continue
         values = {column: _unguarded(cells[at]) for column, at in places.items() if at < len(cells)}
         rows.append(Row(name, line, absent | values))
-        if any(cells[len(header) :]):
-            raise rows[-1].problem(f"more values than columns; put quotes around any with a {separator!r}")
+        if len(cells) > len(header):
+            raise rows[-1].problem(
+                f"more values than named columns; put quotes around any with a {separator!r}"
+            )
         if len(rows) > MAX_ROWS:
             raise Problem(f"{name}: more than {MAX_ROWS:,} rows; split it")
     return rows
@@ -107,17 +109,18 @@ def _unguarded(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
-def _records(text: str, name: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each record with the line on which it starts."""
+def _records(text: str, name: str, separator: str, line: int) -> Iterator[tuple[int, list[str]]]:
+    """Each record from `line` on, without its last empty cells, and the line on which it starts."""
+    skipped = line - 1
+    lines = islice(io.StringIO(text, newline=""), skipped, None)
     # Strict, because an unclosed quote would otherwise swallow the rows below it without a word.
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
-    )
-    line = 1
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for cells in reader:
+            while cells and not cells[-1].strip():
+                cells.pop()
             yield line, [cell.strip() for cell in cells]
-            line = reader.line_num + 1
+            line = skipped + reader.line_num + 1
     except csv.Error as error:
         raise Problem(f"{name}, line {line}: check the quotation marks ({error})") from error
 
@@ -146,7 +149,7 @@ def _find_header(
     separator, number, _ = max(
         candidates, key=lambda found: (len({*found[2]} & {*wanted}), len(found[2]) > 1)
     )
-    cells = next((cells for line, cells in _records(text, name, separator) if line == number), [])
+    _, cells = next(_records(text, name, separator, number))
     header = [_column_name(cell) for cell in cells]
     if missing := [column for column in required if column not in header]:
         raise Problem(f"{name}: no column {missing[0]!r}; the header must name {', '.join(required)}")

@@ -1,0 +1,66 @@
+"""The arguments that the lab's commands share."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, BadParameter, Option
+
+if TYPE_CHECKING:
+    from doorward.shared.files import Hints
+
+Modality = Annotated[str, Argument(help="fingerprint, face, vein, ecg or pulse.", metavar="MODALITY")]
+Sets = Annotated[list[str], Argument(metavar="MODALITY=PATH...", help="A data set for each modality.")]
+Algorithms = Annotated[
+    list[str] | None, Option("--algorithm", metavar="NAME", help="Repeat it for several, or give 'all'.")
+]
+Dpi = Annotated[float, Option(min=100, max=4000, help="The resolution of fingerprints.")]
+Rate = Annotated[float | None, Option(min=1, metavar="HZ", help="For signals that do not state their own.")]
+Channel = Annotated[str | None, Option(help="For signal files that hold several.")]
+Liveness = Annotated[bool, Option("--liveness", help="Apply the door's spoof check to each probe face.")]
+Cores = Annotated[int | None, Option(min=1, help="The most processes to use.", show_default="every core")]
+AsJson = Annotated[bool, Option("--json", help="Print only JSON.")]
+Report = Annotated[
+    Path | None, Option(metavar="FILE.html", help="Also write a self-contained page with plots.")
+]
+
+
+def hints(dpi: float, rate_hz: float | None, channel: str | None) -> "Hints":
+    from doorward.shared.files import Hints
+
+    return Hints(dpi, rate_hz, channel)
+
+
+def algorithms(modality: str, asked: list[str]) -> list[str]:
+    from doorward.shared.plugins import algorithm_name, algorithm_names
+
+    names = (
+        algorithm_names(modality) if "all" in asked else [algorithm_name(modality, name) for name in asked]
+    )
+    return list(dict.fromkeys(names))
+
+
+def by_modality(words: list[str]) -> dict[str, str]:
+    """Reads MODALITY=VALUE."""
+    from doorward.shared.plugins import algorithm_names
+
+    values: dict[str, str] = {}
+    for word in words:
+        modality, _, value = word.partition("=")
+        if not value or modality in values:
+            raise BadParameter(f"{word!r}: name each modality once, as in face=VALUE")
+        algorithm_names(modality)  # It refuses a modality that is not installed.
+        values[modality] = os.path.expanduser(value)  # noqa: PTH111 (not every shell expands ~ after =)
+    return values
+
+
+def check_output(path: Path | None, *inputs: Path | None) -> None:
+    """Fails now what would otherwise fail after a long run, or overwrite what that run reads."""
+    from doorward.bus.errors import Problem
+
+    if path is None:
+        return
+    if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise Problem(f"{path}: cannot write there; name a file in a folder that exists")
+    if path.exists() and any(given and given.exists() and path.samefile(given) for given in inputs):
+        raise Problem(f"{path}: that would overwrite the input; choose another name")

@@ -1,0 +1,49 @@
+"""Writes generated people as a data set, for a class that has none of its own."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import PIL.Image
+
+from doorward.bus.errors import Problem
+from doorward.lab.evaluation.workers import run_jobs
+from doorward.lab.people import faces, fingers, hearts, veins
+from doorward.shared.samples import Sample, Signal
+from doorward.shared.signals.files import write_signal
+
+GENERATORS: dict[str, Callable[[int, int], Sample]] = {
+    "fingerprint": fingers.finger,
+    "face": faces.face,
+    "vein": veins.hand,
+    "ecg": hearts.ecg,
+    "pulse": hearts.pulse,
+}
+
+
+def write_people(modality: str, folder: Path, people: int, samples: int) -> int:
+    """A folder per person. Gives the number of people, which for faces is at most that of the portraits."""
+    if modality not in GENERATORS:
+        raise Problem(f"cannot generate {modality!r}; choose from {', '.join(GENERATORS)}")
+    people = min(people, faces.PORTRAITS) if modality == "face" else people
+    jobs = [(person, impression) for person in range(people) for impression in range(samples)]
+    try:
+        if folder.exists() and any(folder.iterdir()):
+            raise Problem(f"{folder}: not empty; name a new folder")
+        for _ in run_jobs(partial(_write, modality, folder), jobs, len(jobs), "generating"):
+            pass
+    except OSError as error:
+        raise Problem(f"{folder}: {error.strerror}") from error
+    return people
+
+
+def _write(modality: str, folder: Path, job: tuple[int, int]) -> None:
+    person, impression = job
+    sample = GENERATORS[modality](person, impression)
+    path = folder / f"p{person + 1:02}" / str(impression + 1)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(sample, Signal):
+        write_signal(path.with_suffix(".csv"), sample, modality)
+    else:
+        rgb = sample.pixels[..., ::-1] if sample.pixels.ndim == 3 else sample.pixels
+        PIL.Image.fromarray(rgb).save(path.with_suffix(".png"), compress_level=1)

@@ -1,0 +1,228 @@
+"""`doorward strangers`: how often the door's own rules open for virtual strangers, and for their owners."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from doorward.bus.errors import Problem
+from doorward.lab.evaluation import virtual
+from doorward.lab.evaluation.blocks import Block, Table
+from doorward.lab.evaluation.combinations import describe, each_combination
+from doorward.lab.evaluation.evaluate import Samples, can_learn
+from doorward.lab.evaluation.intervals import Share, design_effect
+from doorward.lab.evaluation.rates import Flags, Indices
+from doorward.lab.evaluation.scoring import Matcher
+from doorward.lab.evaluation.virtual import NOBODY, Attempts, Cast
+from doorward.lab.evaluation.wording import one_in, percent
+from doorward.services.fusion_decider.rules import Evidence, decide
+from doorward.shared.policy import HEART_SIGNALS, Policy
+
+MIN_ROUNDS, MAX_ROUNDS = 3, 100
+HALF_STRANGERS = 1000
+"""For each round, policy and modality."""
+NEAR_MISSES = 30
+_CHUNK = 10_000
+
+Sets = Mapping[str, tuple[Matcher, Samples]]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What `--json` prints for one policy."""
+
+    policy: str
+    genuine_attempts: int
+    let_in: int
+    let_in_as_another: int
+    stranger_attempts: int
+    wrong_openings: int
+    independent_attempts: int
+    """What the stranger attempts are worth, by resampling their people."""
+    upper_bound: float
+    """Of the rate of wrong openings: one-sided, 95%."""
+    budget: float
+    budget_is: str
+    """"shown", "exceeded", or "extrapolated" where these attempts cannot tell."""
+    half_stranger_attempts: int
+    half_stranger_openings: int
+
+
+@dataclass(frozen=True)
+class Findings:
+    people: int
+    rounds: int
+    outcomes: list[Outcome]
+    """The policy that was asked for comes first."""
+    notes: list[str]
+
+
+@dataclass
+class _Tally:
+    policy: Policy
+    right: list[Flags] = field(default_factory=list)
+    mistaken: list[Flags] = field(default_factory=list)
+    half_opened: list[Flags] = field(default_factory=list)
+    opened: list[Flags] = field(default_factory=list)
+    closeness: list[NDArray[np.float32]] = field(default_factory=list)
+    owners: list[Indices] = field(default_factory=list)
+
+    def play(self, everyone: Mapping[str, Cast], people: int, attempts: int, seed: int) -> None:
+        policy, random = self.policy, np.random.default_rng(seed)
+        casts = {modality: everyone[modality] for modality in policy.modalities}
+
+        # Made from all modalities, so that every policy meets the same visits.
+        visits = virtual.genuine_attempts(everyone, people)
+        truth = casts[policy.require[0]].enrolled_as[visits[policy.require[0]]]
+        admitted, _ = admit(policy, casts, visits)
+        self.right.append(admitted == truth)
+        self.mistaken.append((admitted != truth) & (admitted != NOBODY))
+
+        strangers = virtual.stranger_attempts(casts, attempts, random)
+        admitted, closeness = admit(policy, casts, strangers)
+        self.opened.append(admitted != NOBODY)
+        self.closeness.append(closeness)
+        self.owners.append(np.array([casts[modality].owner[strangers[modality]] for modality in casts]))
+
+        for genuine in policy.require if policy.votes > 1 else ():
+            halves = virtual.half_stranger_attempts(casts, genuine, HALF_STRANGERS, random)
+            self.half_opened.append(admit(policy, casts, halves)[0] != NOBODY)
+
+    def outcome(self) -> Outcome:
+        """The exact bound on as many attempts as these are worth (Korn and Graubard, 1998).
+
+        Resampling no wrong opening would give a bound of zero, so the nearest misses join the wrong openings
+        in showing how attempts that share a person go together.
+        """
+        opened, closeness = np.concatenate(self.opened), np.concatenate(self.closeness)
+        near = (closeness >= np.sort(closeness)[-NEAR_MISSES:][0]) & (closeness > 0)
+        owners = list(np.concatenate(self.owners, axis=1))
+        effect = max(design_effect(events, owners) for events in (opened, opened | near))
+        low, high = Share(opened.sum() / effect, len(opened) / effect).interval(tail=0.05)
+        budget = self.policy.budget
+        return Outcome(
+            policy=describe(self.policy),
+            genuine_attempts=sum(map(len, self.right)),
+            let_in=_count(self.right),
+            let_in_as_another=_count(self.mistaken),
+            stranger_attempts=len(opened),
+            wrong_openings=int(opened.sum()),
+            independent_attempts=round(len(opened) / effect),
+            upper_bound=high,
+            budget=budget,
+            budget_is="shown" if high <= budget else "exceeded" if low > budget else "extrapolated",
+            half_stranger_attempts=sum(map(len, self.half_opened)),
+            half_stranger_openings=_count(self.half_opened),
+        )
+
+
+def measure(
+    sets: Sets, policy: Policy, attempts: int, people: int | None = None, relearn: bool = False
+) -> Findings:
+    """Each round joins and enrols other people, until `policy` has met `attempts` strangers."""
+    available = min(virtual.can_enrol(*sets[modality], relearn) for modality in sets)
+    people = people or max(available * 2 // 3, 1)
+    if people > available - 2:
+        raise Problem(
+            f"the smallest set has {available} people, too few to enrol {people} and keep two strangers"
+        )
+    tallies = [_Tally(each) for each in dict.fromkeys([policy, *each_combination(list(sets), policy)])]
+    random = np.random.default_rng(0)
+    for rounds in range(1, MAX_ROUNDS + 1):
+        casts = {modality: virtual.cast(*sets[modality], people, relearn, random) for modality in sets}
+        for tally in tallies:
+            tally.play(casts, people, -(-attempts // MIN_ROUNDS), rounds)
+        # One modality has nothing to recombine, so more rounds would only repeat its samples.
+        if rounds >= MIN_ROUNDS and (
+            sum(map(len, tallies[0].opened)) >= attempts or not policy.modalities[1:]
+        ):
+            break
+    return Findings(people, rounds, [tally.outcome() for tally in tallies], list(_notes(sets, relearn)))
+
+
+def admit(
+    policy: Policy, casts: Mapping[str, Cast], attempts: Attempts
+) -> tuple[Indices, NDArray[np.float32]]:
+    """Whom each attempt lets in, and how close it came: the evidence that enough modalities give one person.
+
+    No rule accepts below its floor, which spares most attempts the call of `decide`.
+    """
+    count = len(attempts[policy.require[0]])
+    closeness = np.empty(count, np.float32)
+    for start in range(0, count, _CHUNK):
+        part = slice(start, start + _CHUNK)
+        evidence = np.stack([casts[m].evidence[attempts[m][part]] for m in policy.require], axis=-1)
+        closeness[part] = np.sort(evidence)[..., -policy.votes].max(axis=1)
+    admitted = np.full(count, NOBODY, np.int32)
+    for attempt in np.flatnonzero(closeness >= -np.log10(policy.floor) - 1e-3):
+        rows = {modality: casts[modality].evidence[attempts[modality][attempt]] for modality in casts}
+        said = {
+            m: Evidence({str(n): float(row[n]) for n in row.nonzero()[0].tolist()}) for m, row in rows.items()
+        }
+        verdict = decide(policy, said, population=evidence.shape[1])
+        if verdict and verdict.person:
+            admitted[attempt] = int(verdict.person)
+    return admitted, closeness
+
+
+def report(findings: Findings) -> Iterator[Block]:
+    main = findings.outcomes[0]
+    yield (
+        "These people are virtual: each joins the samples of unrelated real people. "
+        f"{findings.people} were enrolled in each of {findings.rounds} rounds, with the spoof check off."
+    )
+    yield Table(
+        f"Each combination, at a false-accept budget of {one_in(main.budget)}",
+        [
+            "policy",
+            "owners\nlet in",
+            "as\nanother",
+            "strangers\nlet in",
+            "95% bound",
+            "budget is",
+            "half-strangers\nlet in",
+        ],
+        [
+            [
+                each.policy,
+                percent(each.let_in / each.genuine_attempts),
+                each.let_in_as_another,
+                f"{each.wrong_openings:,} of {each.stranger_attempts:,}",
+                one_in(each.upper_bound),
+                each.budget_is,
+                f"{each.half_stranger_openings:,} of {each.half_stranger_attempts:,}"
+                if each.half_stranger_attempts
+                else "one is enough",
+            ]
+            for each in findings.outcomes
+        ],
+    )
+    yield (
+        f"Under {main.policy}: {main.let_in:,} of {main.genuine_attempts:,} genuine attempts let in, and "
+        f"{main.wrong_openings:,} wrong openings in {main.stranger_attempts:,} stranger attempts. "
+        f"Resampled by person, those are worth {main.independent_attempts:,} independent ones, "
+        f"which bounds the rate at {one_in(main.upper_bound)}."
+    )
+    yield (
+        'A budget is "shown" if the bound is within it, and "extrapolated" if these attempts are too few to '
+        "tell: it then rests on the calibrations and on the modalities being independent."
+    )
+    yield "A half-stranger shows an enrolled person's sample of one modality, and strangers' of the rest."
+    yield from findings.notes
+
+
+def _count(flags: Sequence[Flags]) -> int:
+    return int(sum(each.sum() for each in flags))
+
+
+def _notes(sets: Sets, relearn: bool) -> Iterator[str]:
+    for modality, (matcher, samples) in sets.items():
+        if refused := sum(isinstance(probe, str) for probe in samples.probes):
+            yield f"{modality}: {refused} of {len(samples.probes)} samples were refused, and match nobody."
+        if relearn and can_learn(matcher):
+            yield f"{modality}: relearned in each round from a third of its people, who take no other part."
+        elif matcher.algorithm.learned:
+            yield f"{modality}: {matcher.name} may have learned from these people; --relearn prevents that."
+    if sets.keys() >= HEART_SIGNALS:
+        yield "ECG and pulse come from different hearts here, which flatters what they gain together."

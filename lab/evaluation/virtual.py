@@ -1,0 +1,111 @@
+"""Virtual people: one real finger, face or hand each, taken from unrelated data sets, and their attempts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from math import prod
+
+import numpy as np
+from numpy.typing import NDArray
+
+from doorward.lab.evaluation.evaluate import Samples, can_learn, templates_by_person
+from doorward.lab.evaluation.rates import Indices
+from doorward.lab.evaluation.scoring import Matcher
+from doorward.lab.evaluation.workers import run_jobs
+from doorward.shared.gallery import Gallery
+
+ENROLLED_SAMPLES = 3
+NOBODY = -1
+
+Attempts = dict[str, Indices]
+"""For each modality, the probe that each attempt shows."""
+
+
+@dataclass(frozen=True)
+class Cast:
+    """One modality's part in a round. Virtual person `n` is whoever each modality has as its `n`."""
+
+    owner: Indices
+    """For each probe, its person in the data set."""
+    enrolled_as: Indices
+    """For each probe, its virtual person, or `NOBODY` for a stranger."""
+    evidence: NDArray[np.float32]
+    """Probes by virtual people, as the matcher would publish it. Zero where it names nobody."""
+
+
+def can_enrol(matcher: Matcher, samples: Samples, relearn: bool) -> int:
+    """How many people are left to enrol or play the stranger."""
+    returning = int(np.sum(np.bincount(samples.person) > 1))
+    return returning - _teachers(matcher, returning, relearn)
+
+
+def cast(matcher: Matcher, samples: Samples, people: int, relearn: bool, random: np.random.Generator) -> Cast:
+    """Enrols the earlier samples of some people, and searches among them for every other sample."""
+    returning = random.permutation(np.flatnonzero(np.bincount(samples.person) > 1))
+    enrolled, teachers = returning[:people], returning[people:][: _teachers(matcher, len(returning), relearn)]
+    is_probe = ~np.isin(samples.person, teachers)
+    if len(teachers):
+        matcher = replace(matcher, learned=matcher.algorithm.learn(templates_by_person(samples, ~is_probe)))
+
+    enrolled_as = np.full(len(samples.person), NOBODY, np.int32)
+    templates = {}
+    for number, person in enumerate(enrolled):
+        own = np.flatnonzero(samples.person == person)
+        earlier = own[: min(ENROLLED_SAMPLES, len(own) // 2)]
+        enrolled_as[own], is_probe[earlier] = number, False
+        templates[str(number)] = [
+            samples.enrolled[i] for i in earlier if not isinstance(samples.enrolled[i], str)
+        ]
+
+    gallery = Gallery(matcher.algorithm, templates)
+    probes = [samples.probes[index] for index in np.flatnonzero(is_probe)]
+    evidence = np.zeros((len(probes), people), np.float32)
+    searches = run_jobs(
+        lambda probe: {} if isinstance(probe, str) else gallery.identify(probe),
+        probes,
+        len(probes),
+        f"{matcher.name}: searching",
+        cores=1,
+    )
+    for found, row in zip(searches, evidence, strict=True):
+        row[[int(name) for name in found]] = list(found.values())
+    return Cast(samples.person[is_probe], enrolled_as[is_probe], evidence)
+
+
+def genuine_attempts(casts: Mapping[str, Cast], people: int) -> Attempts:
+    """Each person comes as often as they have probes of some modality. The other modalities repeat theirs."""
+    shown: dict[str, list[Indices]] = {modality: [] for modality in casts}
+    for person in range(people):
+        own = {modality: _probes_of(part, person) for modality, part in casts.items()}
+        for modality, probes in own.items():
+            shown[modality].append(np.resize(probes, max(map(len, own.values()))))
+    return {modality: np.concatenate(probes) for modality, probes in shown.items()}
+
+
+def stranger_attempts(casts: Mapping[str, Cast], most: int, random: np.random.Generator) -> Attempts:
+    return _recombine({modality: _probes_of(part, NOBODY) for modality, part in casts.items()}, most, random)
+
+
+def half_stranger_attempts(
+    casts: Mapping[str, Cast], genuine: str, most: int, random: np.random.Generator
+) -> Attempts:
+    """An enrolled person's own sample of the `genuine` modality, with strangers' samples of the others."""
+    choices = {modality: _probes_of(part, NOBODY) for modality, part in casts.items()}
+    choices[genuine] = np.flatnonzero(casts[genuine].enrolled_as != NOBODY).astype(np.int32)
+    return _recombine(choices, most, random)
+
+
+def _teachers(matcher: Matcher, people: int, relearn: bool) -> int:
+    return people // 3 if relearn and can_learn(matcher) else 0
+
+
+def _probes_of(part: Cast, person: int) -> Indices:
+    return np.flatnonzero(part.enrolled_as == person).astype(np.int32)
+
+
+def _recombine(choices: Attempts, most: int, random: np.random.Generator) -> Attempts:
+    """Up to `most` combinations, no two alike."""
+    room = int(2 ** (62 / len(choices)))  # Every combination needs a 64-bit number.
+    choices = {modality: random.permutation(probes)[:room] for modality, probes in choices.items()}
+    shape = [len(probes) for probes in choices.values()]
+    picks = np.unravel_index(random.choice(prod(shape), min(most, prod(shape)), replace=False), shape)
+    return {modality: probes[pick] for (modality, probes), pick in zip(choices.items(), picks, strict=True)}

@@ -1,0 +1,1 @@
+"""The tables and reports of the papers that doorward builds on."""

@@ -1,0 +1,86 @@
+"""Paper A's table: its published error rates, beside its methods and our defaults on the sets at hand.
+
+Arjona, López-González, Arcenegui and Baturone, TAEE 2024, doi:10.1109/TAEE59541.2024.10604972.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from doorward.bus.errors import Problem
+from doorward.lab.evaluation.blocks import Block, Table
+from doorward.lab.evaluation.evaluate import can_learn, evaluate, plan
+from doorward.lab.evaluation.scoring import Matcher
+from doorward.lab.evaluation.summary import Figures, summarise
+from doorward.lab.evaluation.wording import percent, span
+from doorward.shared.files import Hints
+from doorward.shared.plugins import DEFAULT
+
+TITLE = "Paper A: biometrics on portable devices"
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Published:
+    modality: str
+    method: str
+    eer: float
+    dataset: str
+
+
+PUBLISHED = (
+    Published("fingerprint", "qfm16", 0.0276, "FVC2000 DB2_A"),
+    Published("ecg", "wave", 0.0986, "CYBHi"),
+    Published("pulse", "wave", 0.1384, "HiMotion"),
+    Published("face", "facenet", 0.0083, "LFW"),
+    Published("face", "facenet-lssc", 0.0118, "LFW"),
+    Published("vein", "sift", 0.0943, "VERA palm"),
+)
+
+
+def report(
+    sets: Mapping[str, Path], hints: Hints, protocol: str | None, cores: int | None
+) -> Iterator[Block]:
+    notes: dict[str, None] = {}
+
+    @cache
+    def measure(modality: str, name: str) -> Figures | None:
+        if modality not in sets:
+            return None
+        try:
+            matcher = Matcher(modality, name, hints, cores=cores)
+            folds = FOLDS if can_learn(matcher) else None
+            figures = summarise(
+                evaluate(matcher, replace(plan(modality, sets[modality], protocol), folds=folds))
+            ).figures
+        except Problem as problem:  # A missing model must not cost the other rows.
+            notes[f"{modality}, {name}: not measured: {problem}"] = None
+            return None
+        failed = f"{figures.algorithm} failed to acquire {figures.failures_to_acquire}, counted as errors."
+        for note in [*figures.notes, *[failed] * bool(figures.refused)]:
+            notes[f"{modality}: {note}"] = None
+        return figures
+
+    rows = [
+        _row(
+            paper,
+            sets.get(paper.modality),
+            measure(paper.modality, paper.method),
+            measure(paper.modality, DEFAULT),
+        )
+        for paper in PUBLISHED
+    ]
+    if not any(measure(paper.modality, name) for paper in PUBLISHED for name in (paper.method, DEFAULT)):
+        raise Problem(next(iter(notes), "paper A has none of these modalities"))
+    columns = ["method", "published", "set here", "that method here", "our default"]
+    yield Table("Equal error rates, with 95% intervals resampled by person", columns, rows, words=3)
+    yield "A published figure is for the paper's own set. Only the last two columns share a set."
+    yield from notes
+
+
+def _row(paper: Published, path: Path | None, method: Figures | None, default: Figures | None) -> list[str]:
+    either = method or default
+    here = f"{path.resolve().name}\n{either.protocol if either else ''}" if path else "none given"
+    measured = [f"{percent(f.eer)}\n{span(f.eer_interval)}" if f else "" for f in (method, default)]
+    return [f"{paper.modality}\n{paper.method}", f"{percent(paper.eer)}\n{paper.dataset}", here, *measured]

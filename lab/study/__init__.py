@@ -1,0 +1,1 @@
+"""Paper B's study: how guidance helps people who cannot see the screen to photograph themselves."""

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from doorward.bus.errors import Problem
+from doorward.lab.evaluation import virtual
+from doorward.lab.evaluation.combinations import each_combination
+from doorward.lab.evaluation.strangers import admit
+from doorward.services.fusion_decider.rules import Evidence, decide
+from doorward.shared.calibration import Calibration
+from doorward.shared.policy import Policy
+
+MODALITIES = ["fingerprint", "face", "vein", "ecg"]
+
+
+@given(st.sampled_from(each_combination(MODALITIES, Policy())), st.integers(0, 1000))
+def test_skipping_hopeless_attempts_changes_no_decision(policy, seed):
+    random = np.random.default_rng(seed)
+    nobody = np.full(20, virtual.NOBODY)
+    casts = {
+        m: virtual.Cast(nobody, nobody, random.exponential(2.5, (20, 3)).astype("f4")) for m in MODALITIES
+    }
+    attempts = virtual.stranger_attempts(casts, 30, random)
+    assert len(set(zip(*attempts.values(), strict=True))) == 30
+    for number, admitted in enumerate(admit(policy, casts, attempts)[0]):
+        rows = {m: casts[m].evidence[attempts[m][number]].tolist() for m in MODALITIES}
+        verdict = decide(policy, {m: Evidence(dict(zip("012", rows[m], strict=True))) for m in rows}, 3)
+        assert admitted == int(verdict.person or virtual.NOBODY)
+
+
+@pytest.fixture
+def sets(toy_set):
+    roots = {m: toy_set(m, people=18, samples=4, seed=seed) for seed, m in enumerate(["fingerprint", "face"])}
+    return [word for m, root in roots.items() for word in (f"{m}={root}", "--algorithm", f"{m}=toy")]
+
+
+def test_owners_get_in_and_strangers_and_halves_do_not(toy, sets, run):
+    toy.Toy.calibration = Calibration(((-120.0, 0.0), (-30.0, 3.0), (0.0, 8.0)))
+    found = run("strangers", *sets, "--attempts", 2000, "--json")
+    main = found["outcomes"][0]
+    assert (found["people"], found["rounds"], main["policy"]) == (12, 4, "scores of fingerprint, face")
+    assert main["let_in"] == main["genuine_attempts"] == 4 * 12 * 2
+    assert (main["wrong_openings"], main["stranger_attempts"]) == (0, 4 * 24**2)
+    assert main["half_stranger_attempts"] == 4 * 2 * 24**2 and not main["half_stranger_openings"]
+    assert main["upper_bound"] > 2 * 3 / main["stranger_attempts"]
+    assert main["budget_is"] == "extrapolated"
+    assert "virtual" in run("strangers", *sets, "--attempts", 10)
+
+
+def test_a_boastful_calibration_is_caught(toy, sets, run):
+    toy.Toy.calibration = Calibration(((-100.0, 0.0), (-80.0, 8.0), (0.0, 12.0)))
+    main = run("strangers", *sets, "--attempts", 2000, "--json")["outcomes"][0]
+    assert main["budget_is"] == "exceeded"
+    assert main["half_stranger_openings"] > 0
+
+
+def test_relearning_uses_only_people_who_take_no_part(toy_set, run):
+    words = ["strangers", f"face={toy_set(people=12)}", "--algorithm", "face=cheat"]
+    assert "may have seen" in run(*words)
+    assert run(*words, "--relearn", "--json")["people"] == 5
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [(["--people", 17], "too few"), (["--rule", "most"], "rule"), (["--extra", "ecg"], "ecg")],
+)
+def test_a_mistake_gets_one_line(sets, run, words, message):
+    with pytest.raises(Problem, match=message):
+        run("strangers", *sets, *words)
