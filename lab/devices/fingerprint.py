@@ -1,0 +1,156 @@
+"""Simulated fingerprint sensors: the FPC1011 on its SPI bus, and a module on its serial line."""
+
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Literal
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from doorward.lab.devices.wire import SerialDevice
+from doorward.services.fingerprint_sensor import fpc1011, packets
+from doorward.services.fingerprint_sensor.fpc1011 import Op
+from doorward.services.fingerprint_sensor.packets import Command, Kind, Packet, Result
+from doorward.shared.images import shrink
+from doorward.shared.samples import Image
+
+LIFT_S = 0.3
+
+
+class Platen:
+    """The surface that a finger lies on. One finger must leave it before another arrives."""
+
+    def __init__(self, rows: int, columns: int, dpi: float) -> None:
+        self.blank = np.full((rows, columns), 255, np.uint8)
+        self._dpi = dpi
+        self._finger: NDArray[np.uint8] | None = None
+        self._lands_at = 0.0
+
+    def present(self, finger: Image | None) -> None:
+        swapped = self._finger is not None and finger is not None
+        self._lands_at = time.monotonic() + LIFT_S * swapped
+        self._finger = self._middle_of(finger) if finger else None
+
+    def finger(self) -> NDArray[np.uint8] | None:
+        return self._finger if time.monotonic() >= self._lands_at else None
+
+    def _middle_of(self, finger: Image) -> NDArray[np.uint8]:
+        grey = cv2.cvtColor(finger.pixels, cv2.COLOR_BGR2GRAY) if finger.pixels.ndim == 3 else finger.pixels
+        pixels = shrink(np.asarray(grey, np.uint8), self._dpi / finger.dpi)
+        rows, columns = self.blank.shape
+        padded = np.pad(pixels, ((rows, rows), (columns, columns)), constant_values=255)
+        top, left = (len(padded) - rows) // 2, (padded.shape[1] - columns) // 2
+        return padded[top : top + rows, left : left + columns].copy()
+
+
+class Fpc1011Chip:
+    """Stands in for `spidev.SpiDev`. It is written from the same public drivers as ours, not from a chip.
+
+    `chunk_skip` is how many dummy bytes open each further transfer of a picture, which those drivers leave
+    in doubt. `fault` is a data line that is stuck "low" or "high", "rubbish", or a scan that is "stalled".
+    """
+
+    POLLS_UNTIL_READY = 16
+
+    def __init__(self, chunk_skip: int = 0) -> None:
+        self.platen = Platen(fpc1011.ROWS, fpc1011.COLUMNS, fpc1011.DPI)
+        self.fault: Literal["low", "high", "rubbish", "stalled"] | None = None
+        self.registers: dict[int, int] = dict.fromkeys(range(Op.WRITE_DRIVE, Op.WRITE_DRIVE + 16), 0)
+        self._chunk_skip = chunk_skip
+        self._fifo = b""
+        self._polls = 0
+        self._streaming = False
+        self._random = np.random.default_rng(0)
+
+    def xfer3(self, values: Sequence[int], /) -> bytes:
+        if self.fault == "rubbish":
+            return self._random.bytes(len(values))
+        if self.fault in ("low", "high"):
+            return (b"\0" if self.fault == "low" else b"\xff") * len(values)
+        return self._answer(bytes(values)).ljust(len(values), b"\0")
+
+    def close(self) -> None:
+        self._fifo = b""
+
+    def _answer(self, sent: bytes) -> bytes:
+        ready = self._polls >= self.POLLS_UNTIL_READY and self.fault != "stalled"
+        match sent[0]:
+            case Op.SCAN:
+                finger = self.platen.finger() if self.registers[Op.WRITE_DRIVE] else None
+                self._fifo = (self.platen.blank if finger is None else finger).tobytes()
+                self._polls, self._streaming = 0, False
+            case Op.READ_STATUS:
+                self._polls += 1
+                return bytes([0, 0, 3 if ready and self._fifo else 0])
+            case Op.READ_DATA if ready:
+                skip = self._chunk_skip if self._streaming else 2
+                data, self._fifo = self._fifo[: len(sent) - skip], self._fifo[len(sent) - skip :]
+                self._streaming = True
+                return bytes(skip) + data
+            case Op.READ_REGISTERS if sent[2] == Op.READ_DATA:
+                return bytes(4) + bytes(self.registers.values())
+            case register if register in self.registers:
+                self.registers[register] = sent[1]
+        return b""
+
+
+class FingerprintModule(SerialDevice):
+    """An R307 by default. It sends a picture as fast as the host reads, not at a real line's speed."""
+
+    PACKET_BYTES = 128
+
+    def __init__(
+        self, link: Path, rows: int = 288, columns: int = 256, dpi: float = 500.0, password: int = 0
+    ) -> None:
+        super().__init__(link)
+        self.platen = Platen(rows, columns, dpi)
+        self.mangle_upload: Callable[[bytes], bytes] = lambda data: data
+        """Replace it to damage a picture's packets on their way."""
+        self._password = password
+
+    def reset(self) -> None:
+        self._received = bytearray()
+        self._unsent = b"\x55"
+        self._picture: NDArray[np.uint8] | None = None
+        self._admitted = self._password == 0
+
+    def receive(self, data: bytes) -> None:
+        self._received += data
+        try:
+            while packet := packets.take_packet(self._received):
+                self._unsent += self._answer(packet.content)
+        except packets.Garbled:
+            self._unsent += _reply(Result.GARBLED)
+
+    def tick(self) -> float | None:
+        if self._unsent:
+            self._unsent = self._unsent[self.send(self._unsent) :]
+        return 0.002 if self._unsent else None
+
+    def _answer(self, command: bytes) -> bytes:
+        match list(command):
+            case [Command.VERIFY_PASSWORD, *password]:
+                self._admitted = int.from_bytes(password) == self._password
+                return _reply(Result.OK if self._admitted else Result.WRONG_PASSWORD)
+            case _ if not self._admitted:
+                return _reply(Result.PASSWORD_NEEDED)
+            case [Command.CAPTURE]:
+                self._picture = self.platen.finger()
+                return _reply(Result.NO_FINGER if self._picture is None else Result.OK)
+            case [Command.UPLOAD_IMAGE]:
+                if self._picture is None:
+                    return _reply(Result.CANNOT_UPLOAD)
+                return _reply(Result.OK) + self.mangle_upload(self._data_packets(self._picture))
+        return _reply(Result.GARBLED)
+
+    def _data_packets(self, picture: NDArray[np.uint8]) -> bytes:
+        data = (picture[:, ::2] & 0xF0 | picture[:, 1::2] >> 4).tobytes()
+        *most, last = (data[at : at + self.PACKET_BYTES] for at in range(0, len(data), self.PACKET_BYTES))
+        pieces = [*(Packet(Kind.DATA, content) for content in most), Packet(Kind.FINAL_DATA, last)]
+        return b"".join(map(packets.encode, pieces))
+
+
+def _reply(result: Result) -> bytes:
+    return packets.encode(Packet(Kind.REPLY, bytes([result])))
