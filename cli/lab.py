@@ -97,13 +97,14 @@ def evaluate(
     plan = replace(evaluation.plan(modality, path, protocol, pattern, pairs), folds=folds, piece_s=seconds)
     for output in (report, scores):
         options.check_output(output, path, pairs, path / "pairs.csv")
+    matchers = [Matcher(modality, name, options.hints(dpi, rate, channel), liveness, cores) for name in names]
     summaries = []
-    for name in names:
-        scored = evaluation.evaluate(
-            Matcher(modality, name, options.hints(dpi, rate, channel), liveness, cores), plan
-        )
+    for matcher in matchers:
+        scored = evaluation.evaluate(matcher, plan)
         if scores:
-            reports.write_scores(scores.with_stem(f"{scores.stem}-{name}") if names[1:] else scores, scored)
+            reports.write_scores(
+                scores.with_stem(f"{scores.stem}-{matcher.name}") if names[1:] else scores, scored
+            )
         summaries.append(summarise(scored))
         del scored  # One algorithm's scores and templates at a time bound the memory.
     if as_json:
@@ -134,8 +135,8 @@ def inspect(
     names = options.algorithms(modality, algorithm or ["all"])
     for name in names:
         path = out / f"{sample.stem}-{name}-stages.png"
-        matcher = Matcher(modality, name, options.hints(dpi, rate, channel))
         try:
+            matcher = Matcher(modality, name, options.hints(dpi, rate, channel))
             titles = write_stages(path, matcher, [sample, other] if other else [sample])
         except Problem as problem:
             problems.append((name, problem))

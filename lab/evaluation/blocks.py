@@ -32,7 +32,7 @@ class Plot:
 
     caption: str
     draw: Callable[["Figure"], None]
-    inches: tuple[float, float] = (5.4, 4.4)
+    inches: tuple[float, float] = (5.4, 4.8)
 
 
 Block = Heading | Table | Plot | str

@@ -105,4 +105,4 @@ def _percent_ticks(axis: Axis, rates: Sequence[float]) -> None:
 
 def _finish(axes: Axes, title: str, across: str, up: str) -> None:
     axes.set(title=title, xlabel=across, ylabel=up)
-    axes.legend(loc="best", fontsize="small")
+    axes.figure.legend(loc="outside lower center", ncols=2, fontsize="small")

@@ -40,6 +40,7 @@ class Matcher:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", algorithm_name(self.modality, self.name))
+        _loaded(self.modality, self.name)  # A missing model shows now, and not after others' long runs.
 
     @property
     def algorithm(self) -> AnyAlgorithm:

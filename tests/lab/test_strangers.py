@@ -57,7 +57,7 @@ def test_a_boastful_calibration_is_caught(toy, sets, run):
 
 def test_relearning_uses_only_people_who_take_no_part(toy_set, run):
     words = ["strangers", f"face={toy_set(people=12)}", "--algorithm", "face=cheat"]
-    assert "may have seen" in run(*words)
+    assert "may have learned" in run(*words)
     assert run(*words, "--relearn", "--json")["people"] == 5
 
 
