@@ -23,6 +23,9 @@ _FRONTAL = "haarcascade_frontalface_alt2.xml"
 _PROFILE = "haarcascade_profileface.xml"
 _SEARCH_PX = 160  # The frame's shorter side while searching. The cascades' window is 20: an eighth of it.
 _LONGEST_SEARCH_PX = 640
+_SMALLEST_PROFILE_PX = 32  # Small windows take most of the time, and this cascade is the slow one.
+_QUICK_STEP = 1.2
+_SURE = 0.5  # Ten windows agree.
 _NEAR_ENOUGH, _TOO_NEAR = 0.25, 0.75  # The face's width over the frame's shorter side.
 _OFF_CENTRE = 0.17  # Of the frame's width or height.
 
@@ -43,12 +46,14 @@ class Framing:
 def framing(pixels: NDArray[np.uint8]) -> Framing:
     """Judges the largest face in a grey or BGR frame."""
     pose: Pose = "frontal"
-    faces = frontal_faces(pixels, step=1.2)
-    if not faces:
-        pose, faces = "turned", _turned_faces(pixels)
-    if not faces:
+    box, sureness = _largest(frontal_faces(pixels, _QUICK_STEP))
+    if sureness < _SURE:
+        # The frontal cascade also answers, weakly, to a turned face.
+        side_box, side_sureness = _largest(_turned_faces(pixels))
+        if side_sureness > sureness:
+            pose, box, sureness = "turned", side_box, side_sureness
+    if box is None:
         return Framing("none")
-    box, sureness = max(faces, key=lambda face: face[0][2])
     return Framing(pose, _advice(box, *pixels.shape[:2]), (sureness + (pose == "frontal")) / 2, box)
 
 
@@ -57,21 +62,29 @@ def frontal_faces(pixels: NDArray[np.uint8], step: float = 1.1) -> list[tuple[Bo
     return _search(_FRONTAL, pixels, step)
 
 
+def _largest(faces: list[tuple[Box, float]]) -> tuple[Box | None, float]:
+    return max(faces, key=lambda face: face[0][2]) if faces else (None, 0.0)
+
+
 def _turned_faces(pixels: NDArray[np.uint8]) -> list[tuple[Box, float]]:
     # The profile cascade knows one side only; a mirror shows it the other.
-    mirrored = _search(_PROFILE, np.asarray(cv2.flip(pixels, 1), np.uint8), 1.2)
-    other_side = [((pixels.shape[1] - x - w, y, w, h), sureness) for (x, y, w, h), sureness in mirrored]
-    return _search(_PROFILE, pixels, 1.2) + other_side
+    mirror = np.asarray(cv2.flip(pixels, 1), np.uint8)
+    faces, mirrored = (_search(_PROFILE, view, 1.1, _SMALLEST_PROFILE_PX) for view in (pixels, mirror))
+    return faces + [((pixels.shape[1] - x - w, y, w, h), sureness) for (x, y, w, h), sureness in mirrored]
 
 
-def _search(cascade: str, pixels: NDArray[np.uint8], step: float) -> list[tuple[Box, float]]:
+def _search(
+    cascade: str, pixels: NDArray[np.uint8], step: float, smallest_px: int = 0
+) -> list[tuple[Box, float]]:
     rows, columns = pixels.shape[:2]
     scale = min(1, _SEARCH_PX / min(rows, columns), _LONGEST_SEARCH_PX / max(rows, columns))
     grey = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY) if pixels.ndim == 3 else pixels
     small = shrink(np.asarray(grey, np.uint8), scale)
     if not hasattr(_cascades, cascade):
         setattr(_cascades, cascade, cv2.CascadeClassifier(str(Path(haarcascades, cascade))))
-    boxes, votes = getattr(_cascades, cascade).detectMultiScale2(small, step, minNeighbors=2)
+    boxes, votes = getattr(_cascades, cascade).detectMultiScale2(
+        small, step, minNeighbors=3, minSize=(smallest_px, smallest_px)
+    )
     return [
         ((int(x / scale), int(y / scale), int(w / scale), int(h / scale)), float(count / (count + 10)))
         for (x, y, w, h), count in zip(boxes, votes, strict=True)

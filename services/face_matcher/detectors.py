@@ -3,36 +3,58 @@
 import cv2
 import numpy as np
 
-from doorward.services.face_matcher.faces import Face, Floats, Pixels, overlap
+from doorward.services.face_matcher.alignment import back_in_frame, cut, upright
+from doorward.services.face_matcher.faces import SAME_FACE_OVERLAP, Detector, Face, Floats, Pixels, overlap
 from doorward.services.face_matcher.litert import LiteModel
 from doorward.shared.images import shrink
 from doorward.shared.models import BLAZEFACE, YUNET, model_path
+
+MIN_CONFIDENCE = 0.6
+SURE = 0.75  # A confidence that neither detector was seen to give to anything but a face.
+CLOSE_UP_PX = 128
 
 
 class NearOrFar:
     """BlazeFace, which is quick; where it is unsure, YuNet, which also sees small faces."""
 
-    SURE = 0.75
+    SMALL = 0.25  # Of the frame's longer side. BlazeFace finds smaller faces, but misplaces their points.
 
     def __init__(self) -> None:
         self._near, self._far = BlazeFace(), YuNet()
 
     def __call__(self, frame: Pixels) -> list[Face]:
         faces = self._near(frame)
-        return faces if any(face.confidence >= self.SURE for face in faces) else self._far(frame) or faces
+        if not any(face.confidence >= SURE for face in faces):
+            return self._far(frame) or faces
+        return [
+            self._zoom_in(face) if face.size_px < self.SMALL * max(frame.shape) else face for face in faces
+        ]
+
+    def _zoom_in(self, face: Face) -> Face:
+        return second_look(self._near, face, widened=2.2) or face
+
+
+def second_look(detect: Detector, face: Face, widened: float) -> Face | None:
+    """Finds the same face again in an upright close-up, and gives it a square box."""
+    placing = upright(face, CLOSE_UP_PX, widened)
+    for seen in detect(cut(face.frame, placing, CLOSE_UP_PX)):
+        side_px = seen.size_px * face.size_px * widened / CLOSE_UP_PX
+        box = np.array([*back_in_frame(seen.centre, placing) - side_px / 2, side_px, side_px], np.float32)
+        if overlap(box, face.box) >= SAME_FACE_OVERLAP:
+            return Face(face.frame, box, back_in_frame(seen.points, placing), seen.confidence)
+    return None
 
 
 class YuNet:
     """Wu, Peng and Yu, 2023. Its points are the eyes, the tip of the nose and the corners of the mouth."""
 
-    MIN_CONFIDENCE = 0.6
+    LONGEST_PX = 640
 
-    def __init__(self, longest_px: int = 640) -> None:
-        self._longest_px = longest_px
-        self._net = cv2.FaceDetectorYN.create(str(model_path(YUNET)), "", (32, 32), self.MIN_CONFIDENCE)
+    def __init__(self) -> None:
+        self._net = cv2.FaceDetectorYN.create(str(model_path(YUNET)), "", (32, 32), MIN_CONFIDENCE)
 
     def __call__(self, frame: Pixels) -> list[Face]:
-        scale = min(1, self._longest_px / max(frame.shape))
+        scale = min(1, self.LONGEST_PX / max(frame.shape))
         small = shrink(frame, scale)
         self._net.setInputSize(small.shape[1::-1])
         _, rows = self._net.detect(small)
@@ -45,10 +67,9 @@ class YuNet:
 
 
 class BlazeFace:
-    """Bazarevsky and others, 2019, for faces within 2 m. Its points are the eyes, nose, mouth and ears."""
+    """Bazarevsky and others, 2019, for faces within 2 m. Its points are the eyes, the nose and the mouth."""
 
     SIDE_PX = 128
-    MIN_CONFIDENCE = 0.5  # This and the overlap are MediaPipe's own settings.
     MERGE_OVERLAP = 0.3
 
     def __init__(self) -> None:
@@ -62,11 +83,11 @@ class BlazeFace:
         square[: small.shape[0], : small.shape[1]] = small[..., ::-1]
         offsets, logits = self._net(square / 127.5 - 1)
         confidences = 0.5 + np.tanh(logits[:, 0] / 2) / 2  # The logistic function, without overflow.
-        found = confidences >= self.MIN_CONFIDENCE
+        found = confidences >= MIN_CONFIDENCE
         # Each row is a centre, a size and six points; all but the size are relative to the anchor.
         rows, anchors = offsets[found].reshape(-1, 8, 2), self._anchors[found]
         boxes = np.hstack([anchors + rows[:, 0] - rows[:, 1] / 2, rows[:, 1]])
-        points = anchors[:, None] + rows[:, 2:]
+        points = anchors[:, None] + rows[:, 2:6]  # Without the ears.
         return self._merge(frame, boxes / scale, points / scale, confidences[found])
 
     def _merge(self, frame: Pixels, boxes: Floats, points: Floats, confidences: Floats) -> list[Face]:

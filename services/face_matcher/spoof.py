@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from doorward.services.face_matcher.detectors import YuNet, second_look
 from doorward.services.face_matcher.faces import Face, Pixels
-from doorward.services.face_matcher.landmarks import CloseUp
 from doorward.shared.images import shrink
 from doorward.shared.models import MINIFASNET_V1SE, MINIFASNET_V2, model_path
 from doorward.shared.samples import Refusal, UnfitSensor
@@ -15,13 +15,14 @@ WIDENINGS = {MINIFASNET_V2: 2.7, MINIFASNET_V1SE: 4.0}  # How much of the face's
 SIDE_PX = 80
 LIVE = 0.5
 NEAR_ENOUGH = 1 / 8  # Of the frame's shorter side. A smaller face is somebody in the background.
-MIN_COLOURFULNESS = 1.0
+MIN_COLOURFULNESS = 1.5
+_CLIPPED = 240
 
 
 class SpoofCheck:
     def __init__(self) -> None:
         self._nets = [(cv2.dnn.readNet(str(model_path(name))), by) for name, by in WIDENINGS.items()]
-        self._close_up = CloseUp()
+        self._detect = YuNet()
         for net, _ in self._nets:  # OpenCV prepares a net on its first run.
             net.setInput(np.zeros((1, 3, SIDE_PX, SIDE_PX), np.float32))
             net.forward()
@@ -42,14 +43,14 @@ class SpoofCheck:
         raise Refusal("the face does not look live: face the camera in good light")
 
     def liveness(self, face: Face) -> float:
-        """From 0 to 1. The nets are sensitive to the box, so it is found anew, whichever detector came first."""
-        try:
-            face = self._close_up(face)
-        except Refusal:
+        """From 0 to 1."""
+        # The nets are sensitive to the box. A square of YuNet's suits them, whichever detector came first.
+        boxed = second_look(self._detect, face, widened=1.6)
+        if boxed is None:
             return 0.0
         chances = []
         for net, widened in self._nets:
-            net.setInput(cv2.dnn.blobFromImage(surroundings(face, widened)))
+            net.setInput(cv2.dnn.blobFromImage(surroundings(boxed, widened)))
             odds = np.exp(net.forward()[0].astype(np.float64))
             chances.append(odds[1] / odds.sum())
         return float(np.mean(chances))
@@ -73,7 +74,11 @@ def require_colour(frame: Pixels) -> None:
 
 def colourfulness(frame: Pixels) -> float:
     """The colour, in grey levels, that brightness does not explain. A tinted infrared picture has none."""
-    colours = shrink(frame, min(1, 64 / max(frame.shape))).reshape(-1, 3).astype(np.float64)
+    small = shrink(frame, min(1, 64 / max(frame.shape)))
+    # A tint bends where a channel clips, so highlights and their neighbours are left out.
+    colours = small[cv2.dilate(small.max(2), np.ones((3, 3), np.uint8)) < _CLIPPED].astype(np.float64)
+    if not len(colours):
+        return 0.0
     brightness = np.vander(colours.mean(1) / 255, 4)
     tint = brightness @ np.linalg.lstsq(brightness, colours)[0]
     return float((colours - tint).std())
