@@ -137,9 +137,7 @@ class Bus:
     def _stop_loop(self) -> None:
         for task in self._tasks:
             task.cancel()
-        asyncio.gather(
-            *self._tasks, self._loop.create_task(asyncio.sleep(0)), return_exceptions=True
-        ).add_done_callback(lambda _: self._loop.stop())
+        self._loop.call_later(0.01, self._loop.stop)  # Time for the tasks to unwind.
 
     def _connected(self) -> None:
         for action in self._on_connect:

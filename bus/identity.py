@@ -1,5 +1,6 @@
 """Who is on the bus: each party's role and keys."""
 
+import hashlib
 import secrets
 from enum import StrEnum
 from functools import cached_property
@@ -27,6 +28,11 @@ class Role(StrEnum):
     DASHBOARD = "dashboard"
 
 
+def password_digest(password: str) -> str:
+    """A quick hash is enough: broker passwords are 192 random bits."""
+    return hashlib.sha256(password.encode()).hexdigest()
+
+
 class Seat(BaseModel):
     """What a party may do. One with a door or modalities is held to them."""
 
@@ -48,6 +54,7 @@ class Party(Seat):
     """Ed25519, in hexadecimal."""
     sealing_key: str
     """X25519, in hexadecimal."""
+    password_digest: str
 
     @cached_property
     def verifier(self) -> VerifyKey:
@@ -87,6 +94,7 @@ class Secrets(BaseModel):
             **seat.model_dump(include=set(Seat.model_fields)),
             signing_key=bytes(self.signer.verify_key).hex(),
             sealing_key=bytes(self.opener.public_key).hex(),
+            password_digest=password_digest(self.password),
         )
 
 

@@ -119,7 +119,7 @@ class Link:
 
     def _received(self, _client: Client, _data: Any, packet: MQTTMessage) -> None:
         try:
-            self._on_payload(packet.topic, packet.payload, bool(packet.retain))
+            self._on_payload(packet.topic, bytes(packet.payload), bool(packet.retain))
         except Exception:
             # It would otherwise end paho's thread, while the client still looked connected.
             log.exception("could not take a message")

@@ -14,8 +14,9 @@ Token = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 Text = Annotated[str, Field(max_length=2000)]
 UnlockSeconds = Annotated[float, Field(ge=1, le=MAX_UNLOCK_S)]
 Outcome = Literal["accept", "reject"]
-Purpose = Literal["entry", "capture", "override"]
+Purpose = Literal["entry", "capture", "remote", "code", "cancel"]
 Cause = Literal["allowed", "no-match", "spoof", "not-allowed", "no-sample", "busy", "fault"]
+EventKind = Literal["exit-button", "held-open", "forced-open", "slowed", "undecided", "lock-fault"]
 
 
 def new_token() -> str:
@@ -25,9 +26,7 @@ def new_token() -> str:
 class Message(BaseModel):
     """Unknown fields are ignored, so that a later release can add some."""
 
-    model_config = ConfigDict(
-        frozen=True, allow_inf_nan=False, use_attribute_docstrings=False, defer_build=True
-    )
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
 
 class Trigger(Message):
@@ -35,13 +34,13 @@ class Trigger(Message):
 
     id: Token = Field(default_factory=new_token)
     purpose: Purpose = "entry"
-    """Only an administrator may ask for more than a plain entry."""
+    """Only an administrator may ask for more than a plain entry. `cancel` ends the capture named in `after`."""
     claim: Token | None = None
     """The key of the one person to verify."""
     modality: Slug | None = None
     """What to capture."""
     after: Token | None = None
-    """The last attempt that this sensor served. If that is still live, the person is starting again."""
+    """The sender's last attempt. If that is still live, it gives way: the person is starting again."""
 
 
 class Attempt(Message):
@@ -50,6 +49,8 @@ class Attempt(Message):
     id: Token
     trigger: Trigger
     remaining_s: float = Field(ge=0, le=600)
+    fault: Text | None = None
+    """Why the door could not open anyway."""
 
 
 class Frame(Message):
@@ -180,7 +181,7 @@ class DoorEvent(Message):
     """Something at a door that no decision covers."""
 
     id: Token = Field(default_factory=new_token)
-    kind: Literal["exit-button", "held-open", "forced-open", "slowed", "undecided", "lock-fault"]
+    kind: EventKind
     attempt: Token | None = None
 
 

@@ -100,7 +100,7 @@ COMMAND = Topic("door/{door}/command", m.Command, DECIDER, ACTUATOR)
 DECISION = Topic("door/{door}/decision", m.Decision, DECIDER, WATCHERS)
 GUIDANCE = Topic("door/{door}/guidance", m.Guidance, SENSOR, ACTUATOR | ADMIN, qos=0)
 STATE = Topic("door/{door}/state", m.DoorState, ACTUATOR, SENSOR | WATCHERS, retained=True)
-EVENT = Topic("door/{door}/event", m.DoorEvent, ACTUATOR, REGISTRY | WATCHERS)
+EVENT = Topic("door/{door}/event", m.DoorEvent, ACTUATOR, WATCHERS)
 REVISION = Topic("gallery/revision", m.Revision, REGISTRY, MATCHER)
 STATUS = Topic("status/{service}/{instance}", m.Status, SERVICES, WATCHERS, retained=True)
 

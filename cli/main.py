@@ -1,1 +1,52 @@
-def main() -> None: ...
+"""Gathers the commands, and turns a user's mistake into one line."""
+
+import sys
+
+import typer
+
+from doorward.cli import demo, enrol, init, lab, models, people, run, trial, watch
+
+app = typer.Typer(
+    help="An open biometric door. Start with `doorward demo`.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # They would print local variables, and so keys and samples.
+)
+app.command()(demo.demo)
+app.command()(init.init)
+app.command()(models.models)
+app.command()(run.up)
+app.command()(run.run)
+app.command()(enrol.enrol)
+app.add_typer(people.app, name="people")
+app.command()(watch.watch)
+app.command()(watch.audit)
+app.command()(trial.trial)
+app.add_typer(lab.app)
+
+
+def main() -> None:
+    try:
+        app()
+    except Exception as error:
+        if (line := _one_line(error)) is None:
+            raise
+        sys.exit(f"error: {line}")
+
+
+def _one_line(error: Exception) -> str | None:
+    from pydantic import ValidationError
+
+    from doorward.bus.errors import Problem, first_mistake
+
+    match error:
+        case Problem():
+            return str(error)
+        case ValidationError():
+            return first_mistake(error)
+        case OSError():
+            return f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        case ModuleNotFoundError():
+            return f"this needs {error.name}; install doorward with this service's extra, or with [all]"
+    return None

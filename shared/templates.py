@@ -15,9 +15,12 @@ def pack_template(template: Iterable[NDArray[Any]]) -> bytes:
     return bytes(msgpack.packb([(array.dtype.str, array.shape, array.tobytes()) for array in template]))
 
 
-def unpack_template(algorithm: Algorithm[Any, T], packed: bytes) -> T:
+def unpack_arrays(packed: bytes) -> list[NDArray[Any]]:
     # Copied, so that arrays are writable like fresh ones: numba compiles anew for read-only arrays.
-    arrays = [
+    return [
         np.frombuffer(data, dtype).reshape(shape).copy() for dtype, shape, data in msgpack.unpackb(packed)
     ]
-    return algorithm.template_type(*arrays)
+
+
+def unpack_template(algorithm: Algorithm[Any, T], packed: bytes) -> T:
+    return algorithm.template_type(*unpack_arrays(packed))

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from doorward.services.fusion_decider.thresholds import support_threshold, total_threshold
 from doorward.shared.policy import HEART_SIGNALS, Policy
 
+TOO_FEW = "too few samples"
+"""The one reason for rejecting that is not a mismatch."""
 RIVAL_MARGIN = 2.0
 """A sample that fits somebody else a hundred times better is theirs, whatever it scores for this person."""
 
@@ -100,4 +102,4 @@ def _why_not(policy: Policy, heard: Mapping[str, Evidence], population: int, can
     unmatched = [m for m in policy.require if m in heard and not any(m in met for met in votes)]
     if unmatched:
         return f"no match for {' or '.join(unmatched)}"
-    return "the samples are from different people" if sum(map(bool, votes)) > 1 else "too few samples"
+    return "the samples are from different people" if sum(map(bool, votes)) > 1 else TOO_FEW

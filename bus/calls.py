@@ -1,0 +1,144 @@
+"""Both ends of a request and its reply."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import Executor, Future, InvalidStateError
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Generic
+
+import structlog
+from pydantic import ValidationError
+
+from doorward.bus.client import Bus
+from doorward.bus.codec import Received
+from doorward.bus.errors import Problem, first_mistake
+from doorward.bus.messages import new_token
+from doorward.bus.procedures import CHALLENGE, REPLY, A, Call, Challenge, Nothing, Procedure, Q, Reply
+from doorward.bus.topics import Address
+
+TIMEOUT_S = 10.0
+CHALLENGE_LIFE_S = 10.0
+MAX_UNDELIVERED = 1000
+
+log = structlog.get_logger()
+
+
+class NoAnswer(Problem):
+    """The request may or may not have been carried out."""
+
+
+class Caller:
+    """Make it before the bus starts. The receiver's `Problem` is raised again here."""
+
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
+        self._waiting: dict[str, tuple[Procedure[Any, Any], Future[Reply]]] = {}
+        self._undelivered = 0
+        bus.subscribe(REPLY, self._on_reply)
+
+    async def ask(
+        self,
+        procedure: Procedure[Q, A],
+        request: Q,
+        *,
+        operator: str | None = None,
+        timeout_s: float = TIMEOUT_S,
+        **address: str,
+    ) -> A:
+        """Works in any event loop."""
+        challenge = (await self.ask(CHALLENGE, Nothing())).token if procedure.challenged else None
+        call = Call(id=new_token(), body=request.model_dump(), challenge=challenge, operator=operator)
+        answered: Future[Reply] = Future()
+        self._waiting[call.id] = (procedure, answered)
+        try:
+            self._bus.publish(procedure.topic, call, **address)
+            reply = await asyncio.wait_for(asyncio.wrap_future(answered), timeout_s)
+        except TimeoutError:
+            server = f"{address['modality']} matcher" if "algorithm" in address else "registry"
+            raise NoAnswer(f"the {server} did not answer") from None
+        finally:
+            del self._waiting[call.id]
+        if reply.problem is not None:
+            raise Problem(reply.problem)
+        return procedure.answer.model_validate(reply.body)
+
+    async def deliver(self, procedure: Procedure[Q, Any], request: Q, **address: str) -> None:
+        """Repeats a request that is safe to repeat until its receiver has taken it."""
+        if self._undelivered >= MAX_UNDELIVERED:
+            log.error("too many requests await the registry; this one is lost", request=repr(request))
+            return
+        self._undelivered += 1
+        try:
+            while True:
+                with suppress(Problem):
+                    await self.ask(procedure, request, timeout_s=2, **address)
+                    return
+                await asyncio.sleep(1)
+        finally:
+            self._undelivered -= 1
+
+    def _on_reply(self, received: Received[Reply]) -> None:
+        # Other processes under the same name get these replies too.
+        if waiting := self._waiting.get(received.message.id):
+            procedure, answered = waiting
+            if received.sender.role in procedure.server:
+                with suppress(InvalidStateError):  # Timed out, or a replica was first.
+                    answered.set_result(received.message)
+
+
+@dataclass(frozen=True)
+class Asked(Generic[Q]):
+    request: Q
+    address: Address
+    operator: str
+
+
+class Server:
+    """Answers on the bus's thread, or on `worker`."""
+
+    def __init__(self, bus: Bus, worker: Executor | None = None) -> None:
+        self._bus, self._worker = bus, worker
+        self._challenges: dict[str, float] = {}
+
+    def serve(
+        self,
+        procedure: Procedure[Q, A],
+        handler: Callable[[Asked[Q]], A],
+        *,
+        group: str | None = None,
+        **only: str,
+    ) -> None:
+        def take(received: Received[Call]) -> None:
+            if self._worker:
+                self._worker.submit(self._answer, procedure, handler, received)
+            else:
+                self._answer(procedure, handler, received)
+
+        self._bus.subscribe(procedure.topic, take, group=group, **only)
+
+    def challenge(self, _asked: Asked[Nothing]) -> Challenge:
+        now = time.monotonic()
+        self._challenges = {token: end for token, end in self._challenges.items() if end > now}
+        self._challenges[token := new_token()] = now + CHALLENGE_LIFE_S
+        return Challenge(token=token)
+
+    def _answer(
+        self, procedure: Procedure[Q, A], handler: Callable[[Asked[Q]], A], received: Received[Call]
+    ) -> None:
+        call = received.message
+        try:
+            if procedure.challenged and self._challenges.pop(call.challenge or "", 0) < time.monotonic():
+                raise Problem("the request's challenge is missing, used or too old; try again")
+            request = procedure.request.model_validate(call.body)
+            answer = handler(Asked(request, received.address, call.operator or received.sender.name))
+            reply = Reply(id=call.id, body=answer.model_dump())
+        except Problem as problem:
+            reply = Reply(id=call.id, problem=str(problem)[:2000])
+        except ValidationError as error:
+            reply = Reply(id=call.id, problem=first_mistake(error)[:2000])
+        except Exception as error:
+            log.exception("a request failed", procedure=procedure.path)
+            reply = Reply(id=call.id, problem=f"the {self._bus.seat.service} failed: {type(error).__name__}")
+        self._bus.publish(REPLY, reply, caller=received.sender.name)

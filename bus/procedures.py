@@ -1,0 +1,265 @@
+"""Requests that get an answer: what each takes and gives, who serves it and who may ask."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import Field
+
+from doorward.bus import records as r
+from doorward.bus.identity import Role
+from doorward.bus.messages import Candidate, DoorEvent, Frame, Message, Slug, Text, Token, UnlockSeconds
+from doorward.bus.topics import ACTUATOR, ADMIN, DECIDER, LARGE_BYTES, MATCHER, REGISTRY, Topic
+
+Q = TypeVar("Q", bound=Message)
+A = TypeVar("A", bound=Message)
+
+
+class Call(Message):
+    id: Token
+    body: dict[str, Any] = Field(repr=False)
+    challenge: Token | None = None
+    operator: Text | None = None
+    """Who asked, for the audit log."""
+
+
+class Reply(Message):
+    id: Token
+    body: dict[str, Any] = Field(default_factory=dict, repr=False)
+    problem: Text | None = None
+
+
+@dataclass(frozen=True)
+class Procedure(Generic[Q, A]):
+    path: str
+    request: type[Q]
+    answer: type[A]
+    callers: frozenset[Role] = ADMIN
+    server: frozenset[Role] = REGISTRY
+    challenged: bool = False
+    """It changes something, so it needs a single-use challenge from its receiver."""
+
+    @cached_property
+    def topic(self) -> Topic[Call]:
+        return Topic(f"call/{self.path}", Call, self.callers, self.server, sealed=True, max_bytes=LARGE_BYTES)
+
+
+class Nothing(Message):
+    pass
+
+
+class Challenge(Message):
+    token: Token
+
+
+class Who(Message):
+    id: r.Label
+
+
+# The decider and the actuator
+
+
+class Authorise(Message):
+    """Exactly one of `person`, `operator` and `code` says on what ground."""
+
+    attempt: Token
+    person: Token | None = None
+    revisions: dict[Slug, int] = Field(default_factory=dict)
+    evidence: dict[Slug, float] = Field(default_factory=dict)
+    operator: Text | None = None
+    code: tuple[Text, Text] | None = Field(default=None, repr=False)
+    """The identifier and the code, as typed."""
+
+
+class Permission(Message):
+    allowed: bool
+    """If so, the audit row is committed."""
+    reason: Text
+    key: Token | None = None
+    person: Text | None = None
+    name: Text | None = None
+    unlock_s: UnlockSeconds | None = None
+
+
+class Rejection(Message):
+    attempt: Token
+    time: float
+    reason: Text
+    person: Token | None
+    evidence: dict[Slug, float]
+
+
+# Matchers
+
+
+class Holder(Message):
+    """The algorithm whose gallery is meant."""
+
+    algorithm: Slug
+    version: int
+
+
+class Manifest(Message):
+    revision: int
+    population: int
+    people: dict[Token, int]
+    """Each person in this gallery, and the revision of their templates."""
+    outdated: int
+    """People whose templates no matcher of this modality can use."""
+
+
+class Fetch(Holder):
+    people: tuple[Token, ...] = Field(max_length=200)
+
+
+class Entries(Message):
+    entries: tuple[r.GalleryEntry, ...]
+    """May stop short to fit a message; ask again for the rest."""
+
+
+class Extract(Message):
+    frames: tuple[Frame, ...] = Field(min_length=1, max_length=16)
+    spoof_check: bool
+
+
+class Extracted(Message):
+    version: int
+    template: bytes | None = Field(default=None, repr=False)
+    refusal: Text | None = None
+
+
+class Lookup(Message):
+    templates: tuple[bytes, ...] = Field(max_length=r.MAX_SAMPLES, repr=False)
+
+
+class Lookalikes(Message):
+    candidates: tuple[Candidate, ...]
+    revision: int
+    """Of the gallery that was searched."""
+
+
+# Administration
+
+
+class Enrol(Message):
+    id: r.Label
+    name: r.Label | None = None
+    consent: Text = Field(min_length=1)
+    """What the person agreed to."""
+    templates: dict[Slug, r.Templates] = Field(min_length=1)
+    lookalikes: dict[Slug, Lookalikes]
+    """What each modality's matchers found, which the registry judges."""
+    replace: bool = False
+    allow_lookalike: bool = False
+
+
+class Enrolment(Message):
+    done: bool
+    """False if the lookup was of an older gallery, and must be repeated."""
+
+
+class PeopleQuery(Message):
+    search: Text = ""
+    outdated: bool = False
+    """Only those who should enrol again."""
+    offset: int = Field(default=0, ge=0)
+    limit: int = Field(default=100, ge=1, le=2000)
+
+
+class PeoplePage(Message):
+    profiles: tuple[r.Profile, ...]
+    total: int
+
+
+class SavePeople(Message):
+    """All or nothing."""
+
+    people: tuple[r.Person, ...] = Field(max_length=r.MAX_PEOPLE)
+    only_new: bool = False
+
+
+class Rules(Message):
+    groups: tuple[r.Group, ...]
+    locked_down: tuple[Slug, ...]
+
+
+class LockDown(Message):
+    door: Slug
+    on: bool
+
+
+class Pin(Who):
+    pin: Annotated[str, Field(pattern=r"^[0-9]{4,12}$")] | None = Field(repr=False)
+    """None removes it."""
+
+
+class PinCheck(Message):
+    id: Text
+    pin: Text = Field(repr=False)
+
+
+class Claim(Message):
+    key: Token
+
+
+class CodeGrant(Who):
+    door: Slug
+    allow: bool
+
+
+class Code(Message):
+    code: str | None = Field(repr=False)
+    """Shown this once."""
+
+
+class AuditQuery(Message):
+    search: Text = ""
+    door: Slug | None = None
+    kind: Slug | None = None
+    since: float | None = None
+    until: float | None = None
+    before: int | None = None
+    """The lowest `number` of the page before."""
+    limit: int = Field(default=100, ge=1, le=5000)
+
+
+class AuditPage(Message):
+    rows: tuple[r.AuditRow, ...]
+    """Newest first."""
+
+
+REPLY = Topic(
+    "reply/{caller}",
+    Reply,
+    REGISTRY | MATCHER,
+    ADMIN | DECIDER | MATCHER | ACTUATOR,
+    sealed=True,
+    max_bytes=LARGE_BYTES,
+)
+
+AUTHORISE = Procedure("registry/authorise/{door}", Authorise, Permission, DECIDER)
+RECORD_REJECTION = Procedure("registry/record-rejection/{door}", Rejection, Nothing, DECIDER)
+RECORD_EVENT = Procedure("registry/record-event/{door}", DoorEvent, Nothing, ACTUATOR)
+MANIFEST = Procedure("registry/manifest/{modality}", Holder, Manifest, MATCHER)
+FETCH = Procedure("registry/fetch/{modality}", Fetch, Entries, MATCHER)
+EXTRACT = Procedure("matcher/extract/{modality}/{algorithm}", Extract, Extracted, server=MATCHER)
+LOOKUP = Procedure("matcher/lookup/{modality}/{algorithm}", Lookup, Lookalikes, server=MATCHER)
+
+CHALLENGE = Procedure("registry/challenge", Nothing, Challenge)
+LIST_PEOPLE = Procedure("registry/list-people", PeopleQuery, PeoplePage)
+GET_PERSON = Procedure("registry/get-person", Who, r.Profile)
+GET_RULES = Procedure("registry/get-rules", Nothing, Rules)
+SEARCH_AUDIT = Procedure("registry/search-audit", AuditQuery, AuditPage)
+ENROL = Procedure("registry/enrol", Enrol, Enrolment, challenged=True)
+SAVE_PEOPLE = Procedure("registry/save-people", SavePeople, Nothing, challenged=True)
+ERASE = Procedure("registry/erase", Who, Nothing, challenged=True)
+SAVE_GROUP = Procedure("registry/save-group", r.Group, Nothing, challenged=True)
+DELETE_GROUP = Procedure("registry/delete-group", Who, Nothing, challenged=True)
+LOCK_DOWN = Procedure("registry/lock-down", LockDown, Nothing, challenged=True)
+SET_PIN = Procedure("registry/set-pin", Pin, Nothing, challenged=True)
+CHECK_PIN = Procedure("registry/check-pin", PinCheck, Claim, challenged=True)
+GRANT_CODE = Procedure("registry/grant-code", CodeGrant, Code, challenged=True)
+
+PROCEDURES: tuple[Procedure[Any, Any], ...] = tuple(
+    p for p in list(globals().values()) if isinstance(p, Procedure)
+)

@@ -1,0 +1,112 @@
+"""What the registry keeps, as it travels in requests and replies."""
+
+import unicodedata
+from datetime import date, time
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, StringConstraints
+
+from doorward.bus.messages import Message, Slug, Text, Token, UnlockSeconds
+
+MAX_PEOPLE = 50_000
+MAX_SAMPLES = 10
+EVERYONE = "everyone"
+"""The group that new people join. At first it may use every door at any time."""
+
+
+def _one_line(text: str) -> str:
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
+        raise ValueError("must not hold line breaks or control characters")
+    return unicodedata.normalize("NFC", text)
+
+
+Label = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200), AfterValidator(_one_line)
+]
+"""Any text that a user names something by. It never becomes part of a topic or a file name."""
+
+
+class Person(Message):
+    id: Label
+    """Such as a badge number. The case of A to Z does not matter."""
+    name: Label
+    groups: tuple[Label, ...] = (EVERYONE,)
+    expires: date | None = None
+    """The last day of access, in the site's time zone."""
+    suspended: bool = False
+    unlock_s: UnlockSeconds | None = None
+
+
+class Enrolled(Message):
+    """One modality of one person."""
+
+    algorithm: Slug
+    samples: int
+    stands_in_for: Slug | None
+    current: bool
+    """False if they should enrol again, because the site has moved to another algorithm or version."""
+
+
+class Consent(Message):
+    statement: Text = Field(min_length=1)
+    recorded_by: Text
+    time: float
+
+
+class Profile(Message):
+    """A person, and all that the registry holds of them but their templates."""
+
+    key: Token
+    """What matchers call them."""
+    person: Person
+    consent: Consent | None
+    enrolled: dict[Slug, Enrolled]
+    has_pin: bool
+    code_doors: tuple[Slug, ...]
+
+
+class Window(Message):
+    """Weekly hours. If `end` is not after `start`, it runs on into the next day."""
+
+    days: tuple[Annotated[int, Field(ge=0, le=6)], ...] = Field(min_length=1, max_length=7)
+    """Monday is 0."""
+    start: time
+    end: time
+
+
+class Group(Message):
+    name: Label
+    doors: tuple[Slug, ...] | None = ()
+    """None is every door."""
+    windows: tuple[Window, ...] | None = Field(default=None, max_length=50)
+    """None is any time."""
+
+
+class Templates(Message):
+    """One modality of one person, made by one algorithm."""
+
+    algorithm: Slug
+    version: int
+    packed: tuple[bytes, ...] = Field(min_length=1, max_length=MAX_SAMPLES, repr=False)
+    stands_in_for: Slug | None = None
+
+
+class GalleryEntry(Message):
+    person: Token
+    revision: int
+    templates: Templates
+
+
+class AuditRow(Message):
+    number: int
+    time: float
+    kind: str
+    """`accept`, `reject`, a door event, or a change such as `enrolled`."""
+    door: str | None
+    person: str | None
+    """None if nobody was recognised, or they have been erased."""
+    name: str | None
+    reason: str
+    operator: str | None
+    attempt: str | None
+    evidence: dict[str, float]

@@ -1,0 +1,3 @@
+from doorward.cli.main import main
+
+main()

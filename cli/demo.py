@@ -1,0 +1,105 @@
+"""The whole system on this machine, with simulated people and devices."""
+
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from doorward.cli.output import describe, quiet_logs
+from doorward.cli.run import stop_on_signals, wait_until_stopped
+
+if TYPE_CHECKING:
+    from doorward.lab.stage import Stage
+
+YOU = 1000
+"""Whose generated finger you are lent."""
+
+
+def demo(
+    headless: Annotated[
+        bool, typer.Option("--headless", help="Play the scenes, check them and exit.")
+    ] = False,
+    camera: Annotated[str | None, typer.Option(help="A webcam, such as 0, to enrol your own face.")] = None,
+    download: Annotated[bool, typer.Option(help="Fetch the face models if they are missing.")] = True,
+) -> None:
+    """Run the whole system here, with simulated people and devices."""
+    from doorward.cli.launch import extra_units, print_addresses
+    from doorward.lab import demo as lab
+    from doorward.lab.stage import open_stage
+
+    quiet_logs()
+    stop_on_signals()
+    face_algorithm = _face_algorithm(download)
+    print("This is a throwaway site with simulated locks. Its faces are stills, so the spoof check is off.")
+    print("Starting the broker and the services (a first start compiles the matchers)...", flush=True)
+    with TemporaryDirectory(prefix="doorward-") as folder:
+        site = lab.make_demo_site(Path(folder), face_algorithm, camera)
+        with open_stage(site, extra_units(site)) as stage:
+            lab.enrol_cast(stage)
+            print(f"Enrolled a simulated {' and '.join(lab.ENROLLED)}. Attempts use other samples of them.\n")
+            if not _play_scenes(stage):
+                raise typer.Exit(1)
+            if camera is not None:
+                _let_you_in(stage)
+            if not headless:
+                print_addresses(site)
+                print(f"Other commands reach this site with --site {folder}\nCtrl-C stops it.", flush=True)
+                with suppress(KeyboardInterrupt):
+                    wait_until_stopped()
+
+
+def _face_algorithm(download: bool) -> str:
+    from doorward.bus.errors import Problem
+    from doorward.shared import plugins
+    from doorward.shared.models import MissingModel, fetch_models
+
+    try:
+        try:
+            plugins.load_algorithm("face")
+        except MissingModel:
+            if not download:
+                raise
+            fetch_models()
+    except Problem as problem:
+        print(f"No face models: {problem}")
+        print("Using paper B's `sift` instead, at an operating point fit only for this demo.")
+        return "sift"
+    return plugins.algorithm_name("face")
+
+
+def _play_scenes(stage: "Stage") -> bool:
+    from doorward.lab import demo as lab
+
+    well = []
+    for take, scene in enumerate(lab.SCENES):
+        print(f"{scene.title}, at the {scene.door} door", flush=True)
+        decision, unlocked = lab.play(stage, scene, take)
+        well.append(lab.ended_well(scene, decision, unlocked))
+        lock = "the lock opened" if unlocked else "the lock stayed shut"
+        print(f"  {describe(decision)}\n  {lock}{'' if well[-1] else ', WHICH IS NOT AS IT SHOULD BE'}")
+    print(f"\n{sum(well)} of {len(well)} attempts ended as they should.", flush=True)
+    return all(well)
+
+
+def _let_you_in(stage: "Stage") -> None:
+    import asyncio
+
+    from doorward.cli.enrol import from_sensor
+    from doorward.lab import demo as lab
+    from doorward.lab.people.fingers import finger
+    from doorward.shared.admin import CONSENT
+
+    if not typer.confirm(f'\nYour turn, with your face and a generated finger.\n"{CONSENT}"\nDo you agree?'):
+        return
+    taken = {
+        "face": asyncio.run(from_sensor(stage.admin, "face", "webcam", len(lab.ENROLLED_IMPRESSIONS))),
+        "fingerprint": [stage.take("fingerprint", finger(YOU, n)) for n in lab.ENROLLED_IMPRESSIONS],
+    }
+    asyncio.run(stage.admin.enrol("you", taken, operator="demo"))
+    for impression in lab.LATER_IMPRESSIONS:
+        lab.write_cast_file(stage.site, "you", "fingerprint", impression, finger(YOU, impression))
+    scene, take = lab.Scene("Your turn", "webcam", {"fingerprint": "you"}, "you"), 0
+    while typer.confirm("Look at the camera, or let somebody else. Try the door?", default=True):
+        print(f"  {describe(lab.play(stage, scene, take := take + 1)[0])}")

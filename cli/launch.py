@@ -1,0 +1,85 @@
+"""From a service's name to its running code. Each imports only its own libraries."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pydantic import TypeAdapter
+
+from doorward.bus.errors import Problem
+from doorward.bus.identity import Role, Seat
+from doorward.bus.messages import Slug
+from doorward.shared.site import Site
+from doorward.shared.supervisor import Unit
+
+SITE_WIDE = ("registry", "fusion-decider", "console", "home-assistant", "metrics")
+"""Each is `doorward.services.NAME.service.serve(site)`."""
+
+
+def launch(
+    site: Site, service: str, door: str | None, algorithm: str | None, instance: str | None
+) -> AbstractContextManager[None]:
+    if service == "broker":
+        return _broker(site)
+    if service in SITE_WIDE:
+        module = import_module(f"doorward.services.{service.replace('-', '_')}.service")
+        running: AbstractContextManager[None] = module.serve(site)
+        return running
+    seat = _seat(site, service, door)
+    if seat.role == Role.MATCHER:
+        from doorward.shared import matcher
+
+        algorithm = algorithm or site.settings.algorithms(seat.modalities[0])[0]
+        return matcher.serve(site, seat, algorithm, TypeAdapter(Slug).validate_python(instance or algorithm))
+    if seat.role == Role.SENSOR:
+        from doorward.shared import sensor
+
+        return sensor.serve(site, seat)
+    return _actuator(site, seat)
+
+
+def extra_units(site: Site) -> list[Unit]:
+    """What `up` and `demo` start besides the services that open doors."""
+    return []
+
+
+def print_addresses(site: Site) -> None:
+    print(f"Broker: {site.settings.broker.host}:{site.settings.broker.port}")
+
+
+def _seat(site: Site, service: str, door: str | None) -> Seat:
+    seats = [seat for seat in site.seats() if seat.service == service]
+    if not seats:
+        names = dict.fromkeys(("broker", *SITE_WIDE, *(seat.service for seat in site.seats())))
+        raise Problem(f"{site.settings_path} has no use for {service!r}; choose from {', '.join(names)}")
+    fitting = [seat for seat in seats if door in (None, seat.door) or seat.door is None]
+    if len(fitting) != 1:
+        raise Problem(f"choose a door with --door: {', '.join(str(seat.door) for seat in seats)}")
+    return fitting[0]
+
+
+def _broker(site: Site) -> AbstractContextManager[None]:
+    from doorward.bus.embedded import embedded_broker
+
+    broker = site.settings.broker
+    if broker.kind != "embedded":
+        raise Problem(f"{site.settings_path}: this site's broker is {broker.kind}, which runs by itself")
+    return embedded_broker(broker.host, broker.port, site.directory_path)
+
+
+@contextmanager
+def _actuator(site: Site, seat: Seat) -> Iterator[None]:
+    from doorward.services.door_actuator.service import serve
+
+    if port := site.settings.doors[site.door(seat.door)].lock.port:
+        with serve(site, seat, port):
+            yield
+        return
+    from doorward.lab.devices.board import SimulatedBoard
+
+    with TemporaryDirectory(prefix="doorward-") as folder:
+        link = Path(folder, "lock")
+        with SimulatedBoard(link), serve(site, seat, str(link)):
+            yield

@@ -1,0 +1,39 @@
+"""Prints what users typed as text, never as markup or terminal codes."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
+
+if TYPE_CHECKING:
+    from doorward.bus.messages import Decision
+
+
+def quiet_logs() -> None:
+    """A command reports its own outcome; the bus's comings and goings would only be noise."""
+    from doorward.shared.logs import start_logging
+
+    start_logging("command", logging.ERROR)
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    table = Table(*(Column(name, overflow="fold") for name in columns), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*row)
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.width = console.width if console.is_terminal else 1000
+    console.print(table)
+
+
+def clock(seconds: float, timezone: str) -> str:
+    return datetime.fromtimestamp(seconds, ZoneInfo(timezone)).strftime("%Y-%m-%d %H:%M:%S")
+
+
+def describe(decision: "Decision") -> str:
+    who = f" {decision.person}" if decision.person else ""
+    evidence = ", ".join(f"{modality} {value:.1f}" for modality, value in decision.evidence.items())
+    return f"{decision.outcome}{who}: {decision.reason}" + (f" (evidence: {evidence})" if evidence else "")

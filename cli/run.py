@@ -1,0 +1,87 @@
+"""Starts one service, or all of a site."""
+
+import logging
+import os
+import signal
+import threading
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from doorward.cli.options import SITE, DoorName, SiteFolder
+
+
+def run(
+    service: Annotated[str, typer.Argument(help="Such as registry, face-matcher, camera or broker.")],
+    folder: SiteFolder = SITE,
+    door: DoorName = None,
+    algorithm: Annotated[str | None, typer.Option(help="For a matcher; by default the site's first.")] = None,
+    instance: Annotated[str | None, typer.Option(help="A matcher replica's name in its status.")] = None,
+    supervised: Annotated[bool, typer.Option(hidden=True)] = False,
+) -> None:
+    """Start one service."""
+    from doorward.cli.launch import launch
+    from doorward.shared.logs import start_logging
+    from doorward.shared.site import Site
+
+    start_logging(service)
+    stop_on_signals()
+    if supervised:
+        threading.Thread(target=_stop_when_orphaned, daemon=True).start()
+    with suppress(KeyboardInterrupt), launch(Site(folder), service, door, algorithm, instance):
+        wait_until_stopped()
+
+
+def up(folder: SiteFolder = SITE) -> None:
+    """Start all of a site on this machine, and keep it running until Ctrl-C."""
+    from doorward.cli.launch import extra_units, print_addresses
+    from doorward.shared.logs import start_logging
+    from doorward.shared.provision import provision
+    from doorward.shared.site import Site
+    from doorward.shared.supervisor import Supervisor, core_units, only_supervisor
+
+    start_logging("up", logging.WARNING)
+    stop_on_signals()
+    site = Site(folder)
+    provision(site)
+    print(
+        f"Starting; the services log to {folder / 'logs'}. A first start compiles the matchers.", flush=True
+    )
+    units = [*core_units(site), *extra_units(site)]
+    with suppress(KeyboardInterrupt), only_supervisor(site), Supervisor(site, units) as supervisor:
+        print_addresses(site)
+        print("Up. Ctrl-C stops everything.", flush=True)
+        shown: dict[tuple[str, str], str] = {}
+        while not threading.Event().wait(0.5):
+            for key, status in supervisor.health.everyone().items():
+                line = f"{key[0]} ({key[1]}): {status.state}" + (
+                    f": {status.detail}" if status.detail else ""
+                )
+                if line != shown.get(key):
+                    print(line, flush=True)
+                    shown[key] = line
+
+
+def stop_on_signals() -> None:
+    """Any of them unwinds like Ctrl-C, once: a second must not cut the cleaning up short."""
+    stops = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+    def stop(*_: object) -> None:
+        for number in stops:
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    for number in stops:
+        signal.signal(number, stop)
+
+
+def wait_until_stopped() -> None:
+    # Python handles signals in the main thread only, and one may be delivered to another.
+    while not threading.Event().wait(0.5):
+        pass
+
+
+def _stop_when_orphaned() -> None:
+    os.read(0, 1)
+    os.kill(os.getpid(), signal.SIGTERM)

@@ -1,0 +1,69 @@
+"""Replays recorded attempts at a throwaway door."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from doorward.cli.output import quiet_logs
+from doorward.cli.run import stop_on_signals
+
+
+def trial(
+    manifest: Annotated[Path, typer.Argument(help="A CSV with attempt,person,modality,file.")],
+    out: Annotated[Path | None, typer.Option(help="Write attempt,outcome,person,reason,ms here.")] = None,
+    report: Annotated[Path | None, typer.Option(help="Write paper C's report here, as HTML.")] = None,
+    rule: Annotated[str, typer.Option(help="scores, all, any or k-of-n.")] = "scores",
+    k: Annotated[int | None, typer.Option("--k", help="For k-of-n.")] = None,
+    require: Annotated[
+        list[str] | None, typer.Option(help="A required modality; repeat it for more.")
+    ] = None,
+    budget: Annotated[float, typer.Option(help="False accepts per attempt.")] = 1e-4,
+    algorithm: Annotated[
+        list[str] | None, typer.Option(help="Such as face=sift.", metavar="MODALITY=NAME")
+    ] = None,
+    dpi: Annotated[float, typer.Option(min=100, help="Of fingerprints.")] = 500,
+    rate: Annotated[float | None, typer.Option(min=1, help="In Hz, of signals that do not say.")] = None,
+) -> None:
+    """Enrol and replay recorded attempts through the real services and broker."""
+    from rich.console import Console
+    from rich.progress import track
+
+    from doorward.bus.errors import Problem
+    from doorward.lab import trial as lab
+    from doorward.lab.manifest import read_manifest
+    from doorward.lab.trial_report import print_summary, write_report, write_results
+    from doorward.shared import plugins
+    from doorward.shared.files import Hints
+
+    quiet_logs()
+    stop_on_signals()
+    listed, hints = read_manifest(manifest), Hints(dpi, rate)
+    policy = lab.policy_for(listed, rule=rule, k=k, require=require, budget=budget)
+    pairs = (choice.partition("=") for choice in algorithm or [])
+    algorithms = {modality: plugins.algorithm_name(modality, name) for modality, _, name in pairs}
+    for target in (out, report):
+        if target and (
+            target.is_dir() or not target.parent.is_dir() or target.resolve() == manifest.resolve()
+        ):
+            raise Problem(f"{target}: cannot write there")
+
+    notes = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    if any(len(paths) > 1 for attempt in listed.attempts for paths in attempt.files.values()):
+        notes.print(
+            "A door scores one sample per modality, so only an attempt's first file of each is presented."
+        )
+    with lab.trial_stage(policy, hints, algorithms) as stage:
+        enrolling = track(listed.enrolments.items(), "Enrolling", console=notes, transient=True)
+        people = {lab.enrol(stage, person, files, hints, notes.print): person for person, files in enrolling}
+        people.pop(None, None)
+        attempts = track(listed.attempts, "Replaying", console=notes, transient=True)
+        results = [lab.replay(stage, attempt, people) for attempt in attempts]
+    if out:
+        write_results(out, results)
+    if report:
+        write_report(report, results, len(people), policy)
+    print(
+        f"{len(people)} people enrolled; the door requires {', '.join(policy.require)} under the {rule} rule."
+    )
+    print_summary(results)

@@ -1,0 +1,71 @@
+"""Shows decisions: as they happen, or from the audit log."""
+
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from doorward.cli.options import SITE, SiteFolder
+from doorward.cli.output import clock, describe, print_table, quiet_logs
+from doorward.cli.run import stop_on_signals, wait_until_stopped
+
+OneDoor = Annotated[str | None, typer.Option("--door", help="Only this door.")]
+
+
+def watch(
+    door: OneDoor = None,
+    as_json: Annotated[bool, typer.Option("--json", help="One object a line.")] = False,
+    folder: SiteFolder = SITE,
+) -> None:
+    """Follow decisions as they happen."""
+    from doorward.bus.messages import Decision
+    from doorward.bus.topics import DECISION
+    from doorward.shared.site import ADMIN, Site
+
+    def show(decision: Decision) -> None:
+        line = f"{clock(decision.time, site.settings.timezone)} {decision.door} {describe(decision)}"
+        print(decision.model_dump_json() if as_json else line, flush=True)
+
+    quiet_logs()
+    stop_on_signals()
+    site = Site(folder)
+    bus = site.bus(ADMIN)
+    only = {"door": site.door(door)} if door else {}
+    bus.subscribe(DECISION, lambda received: show(received.message), group=None, **only)
+    with suppress(KeyboardInterrupt), bus:
+        bus.wait_connected()
+        typer.echo("Watching. Ctrl-C stops.", err=True)
+        wait_until_stopped()
+
+
+def audit(
+    search: Annotated[str, typer.Argument(help="Part of a name, an identifier or a reason.")] = "",
+    door: OneDoor = None,
+    limit: Annotated[int, typer.Option(min=1, max=5000)] = 50,
+    folder: SiteFolder = SITE,
+) -> None:
+    """Show the latest rows of the audit log."""
+    import asyncio
+
+    from doorward.bus.procedures import SEARCH_AUDIT, AuditQuery
+    from doorward.shared.admin import administer
+    from doorward.shared.site import Site
+
+    quiet_logs()
+    site = Site(folder)
+    with administer(site) as admin:
+        rows = asyncio.run(admin.ask(SEARCH_AUDIT, AuditQuery(search=search, door=door, limit=limit))).rows
+    print_table(
+        ("time", "what", "door", "person", "reason", "by"),
+        (
+            (
+                clock(r.time, site.settings.timezone),
+                r.kind,
+                r.door or "",
+                r.person or "",
+                r.reason,
+                r.operator or "",
+            )
+            for r in reversed(rows)
+        ),
+    )

@@ -1,0 +1,155 @@
+"""The demo's site, its cast of simulated people, and the scenes that they play."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+
+from doorward.bus.messages import Decision
+from doorward.bus.topics import DECISION
+from doorward.lab.people import faces, fingers, hearts, veins
+from doorward.lab.stage import Stage, door_settings, make_site
+from doorward.shared import plugins
+from doorward.shared.samples import Image, Sample
+from doorward.shared.signals.files import write_signal
+from doorward.shared.site import Site
+from doorward.shared.tuning import save_tuning
+
+GENERATORS: Mapping[str, Callable[[int, int], Sample]] = {
+    "fingerprint": fingers.finger,
+    "face": faces.face,
+    "vein": veins.hand,
+    "ecg": hearts.ecg,
+    "pulse": hearts.pulse,
+}
+CAST = ("member", "stranger", "colleague")
+"""There are portraits for the first two only, so the colleague has no face."""
+ENROLLED = ("member", "colleague")
+ENROLLED_IMPRESSIONS = range(3)
+LATER_IMPRESSIONS = range(3, 6)
+DOORS = {
+    "front": {"fingerprint": "simulated-fpc1011", "face": "simulated-camera"},
+    "lab": {
+        "fingerprint": "simulated-uart",
+        "vein": "simulated-camera",
+        "ecg": "simulated-bitalino",
+        "pulse": "simulated-bitalino",
+    },
+}
+WALK_UP_S = 0.4
+"""Time for the sensors to see that the last person has left."""
+
+
+@dataclass(frozen=True)
+class Scene:
+    title: str
+    door: str
+    presents: Mapping[str, str]
+    """Whose sample each sensor gets, in the order of presenting."""
+    opens_for: str | None
+
+
+SCENES = (
+    Scene("The member shows finger and face", "front", {"face": "member", "fingerprint": "member"}, "member"),
+    Scene("A stranger does the same", "front", {"face": "stranger", "fingerprint": "stranger"}, None),
+    Scene(
+        "The member's finger, with the stranger's face",
+        "front",
+        {"face": "stranger", "fingerprint": "member"},
+        None,
+    ),
+    Scene(
+        "The colleague shows finger, veins, ECG and pulse",
+        "lab",
+        dict.fromkeys(("ecg", "pulse", "vein", "fingerprint"), "colleague"),
+        "colleague",
+    ),
+    Scene(
+        "The colleague's finger, with the member's veins",
+        "lab",
+        {"ecg": "colleague", "pulse": "colleague", "vein": "member", "fingerprint": "colleague"},
+        None,
+    ),
+)
+
+
+def make_demo_site(folder: Path, face_algorithm: str, camera: str | None) -> Site:
+    doors = {door: door_settings(folder, door, sources) for door, sources in DOORS.items()}
+    doors["lab"] |= {
+        "policy": {"require": ["fingerprint", "vein", "ecg"], "extra": ["pulse"]},
+        "attempt_s": 30,
+    }
+    doors["lab"]["sensors"]["vein"]["triggers"] = False
+    if camera is not None:
+        doors["webcam"] = door_settings(folder, "webcam", {"fingerprint": "simulated-fpc1011"})
+        doors["webcam"]["sensors"]["face"] = {"source": "camera", "device": camera}
+    site = make_site(
+        folder, throwaway="demo", doors=doors, matchers={"face": {"algorithms": [face_algorithm]}}
+    )
+    if face_algorithm == "sift":
+        sift = plugins.load_algorithm("face", "sift")
+        sift.calibration = faces.DEMO_SIFT_CALIBRATION
+        save_tuning(site, "face", sift)
+    for role in CAST:
+        for modality in modalities_of(role):
+            for impression in LATER_IMPRESSIONS:
+                write_cast_file(site, role, modality, impression, sample_of(role, modality, impression))
+    return site
+
+
+def modalities_of(role: str) -> list[str]:
+    return [modality for modality in GENERATORS if modality != "face" or CAST.index(role) < faces.PORTRAITS]
+
+
+def sample_of(role: str, modality: str, impression: int) -> Sample:
+    return GENERATORS[modality](CAST.index(role), impression)
+
+
+def write_cast_file(site: Site, role: str, modality: str, impression: int, sample: Sample) -> Path:
+    """Into `cast/ROLE/MODALITY/`, where the console's demo page finds it too."""
+    path = (
+        site.folder
+        / "cast"
+        / role
+        / modality
+        / f"{impression}.{'png' if isinstance(sample, Image) else 'csv'}"
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(sample, Image):
+        cv2.imwrite(str(path), sample.pixels)
+    else:
+        write_signal(path, sample, modality)
+    return path
+
+
+def enrol_cast(stage: Stage) -> None:
+    for role in ENROLLED:
+        samples = {m: [sample_of(role, m, n) for n in ENROLLED_IMPRESSIONS] for m in modalities_of(role)}
+        stage.enrol(role, samples, name=f"Simulated {role}")
+
+
+def play(stage: Stage, scene: Scene, take: int) -> tuple[Decision, bool]:
+    """The decision, and whether an unlock frame reached the board. The sensors trigger the attempt themselves."""
+    files = {}
+    for modality, role in scene.presents.items():
+        takes = sorted((stage.site.folder / "cast" / role / modality).iterdir())
+        files[modality] = takes[take % len(takes)]
+    board = stage.boards[scene.door]
+    unlocks = len(board.unlocks)
+    stage.recorder.clear()
+    stage.present(scene.door, files)
+    try:
+        decision = stage.recorder.first(DECISION, door=scene.door)
+    finally:
+        stage.present(scene.door, {})
+    time.sleep(WALK_UP_S)
+    return decision, len(board.unlocks) > unlocks
+
+
+def ended_well(scene: Scene, decision: Decision, unlocked: bool) -> bool:
+    """A door that stayed shut because of a fault has shown nothing."""
+    if scene.opens_for:
+        return unlocked and decision.person == scene.opens_for
+    return not unlocked and decision.cause == "no-match"

@@ -1,0 +1,108 @@
+"""Replays a manifest through the real services and broker, in a throwaway site."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from doorward.bus.errors import Problem
+from doorward.bus.procedures import GET_PERSON, Who
+from doorward.bus.topics import ABSENCE, FEEDBACK, SCORES
+from doorward.lab.manifest import Attempt, Files, Manifest
+from doorward.lab.stage import Stage, door_settings, make_site, open_stage
+from doorward.lab.trial_report import Result
+from doorward.shared.admin import Taken
+from doorward.shared.files import Hints, read_sample
+from doorward.shared.policy import HEART_SIGNALS, Policy
+
+DOOR = "trial"
+STRAGGLERS_S = 1.0
+
+
+def modalities_of(manifest: Manifest) -> list[str]:
+    every = [*manifest.enrolments.values(), *(attempt.files for attempt in manifest.attempts)]
+    return list(dict.fromkeys(modality for files in every for modality in files))
+
+
+def policy_for(manifest: Manifest, **choices: Any) -> Policy:
+    """A door's default where the manifest has its modalities; else all of them but the heart's are required."""
+    used, usual = modalities_of(manifest), Policy().require
+    fitting = (
+        usual if set(usual) <= set(used) else [modality for modality in used if modality not in HEART_SIGNALS]
+    )
+    require = choices.pop("require", None) or fitting
+    extra = [modality for modality in used if modality not in require]
+    return Policy.model_validate({"require": require, "extra": extra, **choices})
+
+
+@contextmanager
+def trial_stage(policy: Policy, hints: Hints, algorithms: Mapping[str, str]) -> Iterator[Stage]:
+    with TemporaryDirectory(prefix="doorward-") as name:
+        options = {key: value for key, value in asdict(hints).items() if value is not None}
+        door = door_settings(
+            Path(name), DOOR, dict.fromkeys(policy.modalities, "replay"), triggers=False, **options
+        )
+        site = make_site(
+            Path(name),
+            throwaway="trial",
+            doors={DOOR: door | {"policy": policy.model_dump(exclude_none=True)}},
+            matchers={modality: {"algorithms": [algorithm]} for modality, algorithm in algorithms.items()},
+        )
+        with open_stage(site) as stage:
+            yield stage
+
+
+def enrol(stage: Stage, person: str, files: Files, hints: Hints, warn: Callable[[str], None]) -> str | None:
+    """Returns the person's key. A refused sample, or person, is reported and the trial goes on without."""
+    taken: dict[str, list[Taken]] = {}
+    for modality, paths in files.items():
+        for path in paths:
+            try:
+                one = stage.take(modality, read_sample(path, modality, hints))
+                taken.setdefault(modality, []).append(one)
+            except Problem as problem:
+                warn(f"{person}: left out {path.name}: {problem}")
+    try:
+        if not taken:
+            raise Problem("no usable sample")
+        asyncio.run(stage.admin.enrol(person, taken, operator="trial"))
+    except Problem as problem:
+        warn(f"{person} is not enrolled: {problem}")
+        return None
+    return asyncio.run(stage.admin.ask(GET_PERSON, Who(id=person))).key
+
+
+def replay(stage: Stage, attempt: Attempt, people_by_key: Mapping[str | None, str]) -> Result:
+    """The attempt's truth and group go into the result, and nowhere else."""
+    recorder, modalities = stage.recorder, set(stage.site.settings.modalities)
+    recorder.clear()
+    stage.present(DOOR, {modality: paths[0] for modality, paths in attempt.files.items()})
+    began = time.perf_counter()
+    decision = stage.press_button(DOOR)
+    ms = (time.perf_counter() - began) * 1000
+
+    def answered() -> set[str]:
+        heard = [*recorder.heard(FEEDBACK), *recorder.heard(ABSENCE)]
+        return {one.address["modality"] for one in heard if one.message.attempt == decision.attempt}  # type: ignore[attr-defined]
+
+    # An early decision leaves a matcher at work; the report wants its scores, and the next attempt an idle one.
+    recorder.until(lambda: answered() == modalities, STRAGGLERS_S)
+    evidence = {
+        scores.address["modality"]: {people_by_key[c.person]: c.evidence for c in scores.message.candidates}
+        for scores in recorder.heard(SCORES)
+        if scores.message.attempt == decision.attempt
+    }
+    return Result(
+        attempt.id,
+        decision.outcome,
+        decision.person,
+        decision.reason,
+        ms,
+        attempt.truth,
+        attempt.group,
+        evidence,
+    )

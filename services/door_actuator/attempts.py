@@ -1,0 +1,76 @@
+"""Which attempt is live, and whether a command may open the door. Times are seconds on a monotonic clock."""
+
+from dataclasses import dataclass
+
+from doorward.bus.messages import Command, Trigger, new_token
+
+MAX_FAILURES = 5
+PAUSE_S = 30.0
+RESTART_AFTER_S = 2.0
+GUESSES = frozenset({"entry", "code"})
+FAILURES = frozenset({"no-match", "spoof", "not-allowed"})
+"""The causes that tell a guesser something. A fault is nobody's failure."""
+
+
+@dataclass(frozen=True)
+class Live:
+    id: str
+    trigger: Trigger
+    began_at: float
+    ends_at: float
+
+
+class Attempts:
+    """Nothing here outlives the process, so after a restart no earlier command fits any attempt."""
+
+    def __init__(self, time_allowed_s: float, *, slows_down: bool = True) -> None:
+        self._time_allowed_s, self._slows_down = time_allowed_s, slows_down
+        self.live: Live | None = None
+        self._failures = 0
+        self._paused_until = float("-inf")
+
+    def is_slowed(self, now: float) -> bool:
+        return now < self._paused_until
+
+    def begin(self, trigger: Trigger, now: float) -> Live | None:
+        """None if the door is busy or slowed."""
+        if self.live and self._gives_way(self.live, trigger, now):
+            if self.live.trigger.purpose in GUESSES and trigger.purpose in GUESSES:
+                # It counts, or a broker that withheld rejections would give a guesser endless tries.
+                self._count_failure(now)
+            self.live = None
+        if self.live or trigger.purpose == "cancel" or (trigger.purpose in GUESSES and self.is_slowed(now)):
+            return None
+        self.live = Live(new_token(), trigger, now, now + self._time_allowed_s)
+        return self.live
+
+    @staticmethod
+    def _gives_way(live: Live, trigger: Trigger, now: float) -> bool:
+        if trigger.purpose == "remote":
+            return True
+        if live.trigger.purpose == "capture":
+            # The finger that is being enrolled must not start an entry.
+            return trigger.purpose == "capture" or (trigger.purpose == "cancel" and trigger.after == live.id)
+        return (
+            trigger.purpose in GUESSES and trigger.after == live.id and now - live.began_at >= RESTART_AFTER_S
+        )
+
+    def close(self, command: Command, now: float) -> bool:
+        """Whether the command is in time for the live attempt, which it then ends."""
+        live = self.live
+        if not live or command.attempt != live.id or now >= live.ends_at or live.trigger.purpose == "capture":
+            return False
+        self.live = None
+        if command.outcome == "accept":
+            self._failures = 0
+        elif command.cause in FAILURES:
+            self._count_failure(now)
+        return True
+
+    def abandon(self) -> None:
+        self.live = None
+
+    def _count_failure(self, now: float) -> None:
+        self._failures += 1
+        if self._slows_down and self._failures >= MAX_FAILURES:
+            self._failures, self._paused_until = 0, now + PAUSE_S

@@ -1,0 +1,42 @@
+"""A key per person, kept wrapped under the site's storage key, which is not in the database."""
+
+import hashlib
+from pathlib import Path
+
+import msgpack
+import nacl.utils
+from nacl.exceptions import CryptoError
+from nacl.secret import Aead
+
+from doorward.bus.errors import Problem
+
+
+class Vault:
+    def __init__(self, key_path: Path) -> None:
+        self._path = key_path
+        try:
+            self._master = Aead(key_path.read_bytes())
+        except (OSError, CryptoError) as error:
+            raise Problem(f"{key_path}: missing or damaged; restore it from a backup") from error
+
+    def new_key(self, person: str) -> bytes:
+        return bytes(self._master.encrypt(nacl.utils.random(Aead.KEY_SIZE), person.encode()))
+
+    def unwrap(self, person: str, wrapped_key: bytes) -> bytes:
+        try:
+            return self._master.decrypt(wrapped_key, person.encode())
+        except CryptoError as error:
+            raise Problem(f"{self._path}: not the key of this database") from error
+
+
+def encrypt_templates(key: bytes, modality: str, packed: tuple[bytes, ...]) -> bytes:
+    return bytes(Aead(key).encrypt(msgpack.packb(packed), modality.encode()))
+
+
+def decrypt_templates(key: bytes, modality: str, encrypted: bytes) -> tuple[bytes, ...]:
+    return tuple(msgpack.unpackb(Aead(key).decrypt(encrypted, modality.encode())))
+
+
+def hash_secret(key: bytes, secret: str) -> bytes:
+    """Keyed, since no slow hash would protect a few digits from whoever had the database."""
+    return hashlib.blake2b(secret.encode(), key=key, person=b"doorward secret").digest()

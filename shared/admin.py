@@ -1,0 +1,203 @@
+"""What an administrator does over the bus, from the command line or the console."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, InvalidStateError
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Any
+
+from doorward.bus import procedures as p
+from doorward.bus.calls import Caller
+from doorward.bus.client import Bus
+from doorward.bus.codec import Received
+from doorward.bus.errors import Problem
+from doorward.bus.messages import Absence, Attempt, Decision, Frame, Override, Presentation, Trigger
+from doorward.bus.records import Templates
+from doorward.bus.topics import ABSENCE, ATTEMPT, CAPTURE, DECISION, OVERRIDE, TRIGGER, Topic
+from doorward.shared.samples import Refusal
+from doorward.shared.settings import Settings
+from doorward.shared.site import ADMIN, Site
+
+CONSENT = (
+    "I agree that templates made from my samples are stored, encrypted, to recognise me at this site's doors."
+    " The samples are not kept. I can ask to be erased at any time."
+)
+DOOR_TIMEOUT_S = 3.0
+MATCHER_TIMEOUT_S = 30.0
+CATCH_UP_S = 30.0
+
+Taken = Mapping[str, p.Extracted]
+"""One sample's template under each of its modality's algorithms."""
+
+
+class Admin:
+    """Make it before the bus starts. Its coroutines work in any event loop."""
+
+    def __init__(self, bus: Bus, settings: Settings) -> None:
+        self.bus, self.settings = bus, settings
+        self.ask = Caller(bus).ask
+        self._expected: dict[Future[Any], Callable[[Any], bool]] = {}
+        topics: list[Topic[Any]] = [ATTEMPT, CAPTURE, ABSENCE, DECISION]
+        for topic in topics:
+            bus.subscribe(topic, self._on_message)
+
+    @asynccontextmanager
+    async def attempt(
+        self, door: str, trigger: Trigger
+    ) -> AsyncIterator[tuple[Attempt, "asyncio.Future[Any]"]]:
+        """Begins an attempt. The future gives its decision, or for a capture its sample or absence."""
+        ends = (Presentation, Absence) if trigger.purpose == "capture" else (Decision,)
+        ids: list[str] = []
+
+        def is_ours(message: object) -> bool:
+            if ours := isinstance(message, Attempt) and message.trigger.id == trigger.id:
+                ids.append(message.id)
+            return ours
+
+        with (
+            self._expect(is_ours) as began,
+            self._expect(lambda m: isinstance(m, ends) and m.attempt in ids) as ended,
+        ):
+            self.bus.publish(TRIGGER, trigger, door=door)
+            try:
+                attempt = await asyncio.wait_for(began, DOOR_TIMEOUT_S)
+            except TimeoutError:
+                raise Problem(
+                    f"door {door} did not answer: it is offline, in use, or slowed after failures"
+                ) from None
+            yield attempt, ended
+
+    async def capture(self, door: str, modality: str) -> tuple[Frame, ...]:
+        """The next thing presented to one of a door's sensors. The door stays shut."""
+        if modality not in self.settings.doors[door].wired:
+            raise Problem(f"door {door} has no {modality} sensor")
+        async with self.attempt(door, Trigger(purpose="capture", modality=modality)) as (attempt, ended):
+            try:
+                answer: Presentation | Absence = await asyncio.wait_for(ended, attempt.remaining_s)
+            except TimeoutError:
+                raise Problem(f"nothing was presented to the {modality} sensor in time") from None
+            finally:
+                self.bus.publish(TRIGGER, Trigger(purpose="cancel", after=attempt.id), door=door)
+        if isinstance(answer, Absence):
+            raise (Problem if answer.cause == "fault" else Refusal)(answer.reason)
+        return answer.frames
+
+    async def open_remotely(self, door: str, operator: str) -> Decision:
+        return await self._override(door, Trigger(purpose="remote"), operator=operator)
+
+    async def open_by_code(self, door: str, person: str, code: str) -> Decision:
+        return await self._override(door, Trigger(purpose="code"), person=person, code=code)
+
+    async def take(self, modality: str, frames: Sequence[Frame], *, live: bool) -> Taken:
+        """Checks a sample's quality and makes its templates. Only `live` frames get the spoof check."""
+        if modality not in self.settings.modalities:
+            raise Problem(
+                f"no door of this site uses {modality}; it has {', '.join(self.settings.modalities)}"
+            )
+        request = p.Extract(frames=tuple(frames), spoof_check=live)
+        taken = {
+            name: await self.ask(
+                p.EXTRACT, request, modality=modality, algorithm=name, timeout_s=MATCHER_TIMEOUT_S
+            )
+            for name in self.settings.algorithms(modality)
+        }
+        if refusal := next(iter(taken.values())).refusal:
+            raise Refusal(refusal)
+        return taken
+
+    async def take_live(self, door: str, modality: str) -> Taken:
+        return await self.take(modality, await self.capture(door, modality), live=True)
+
+    async def enrol(
+        self,
+        person: str,
+        samples: Mapping[str, Sequence[Taken]],
+        *,
+        operator: str,
+        name: str | None = None,
+        stand_ins: Mapping[str, str] | None = None,
+        replace: bool = False,
+        allow_lookalike: bool = False,
+    ) -> None:
+        """Call it only once the person has agreed to `CONSENT`. `stand_ins` maps a modality to the one it replaces."""
+        templates = {m: self._templates(m, taken, (stand_ins or {}).get(m)) for m, taken in samples.items()}
+        give_up_at = asyncio.get_running_loop().time() + CATCH_UP_S
+        while asyncio.get_running_loop().time() < give_up_at:
+            lookalikes = await asyncio.gather(*(self._lookalikes(m, taken) for m, taken in samples.items()))
+            request = p.Enrol(
+                id=person,
+                name=name,
+                consent=CONSENT,
+                templates=templates,
+                lookalikes=dict(zip(samples, lookalikes, strict=True)),
+                replace=replace,
+                allow_lookalike=allow_lookalike,
+            )
+            if (await self.ask(p.ENROL, request, operator=operator)).done:
+                await self._until_matchers_know(samples, lookalikes[0].revision, give_up_at)
+                return
+            await asyncio.sleep(0.05)
+        raise Problem("the matchers have not caught up with the registry; try again")
+
+    def _templates(self, modality: str, taken: Sequence[Taken], stands_in_for: str | None) -> Templates:
+        name = self.settings.algorithms(modality)[0]
+        version = taken[0][name].version
+        return Templates(
+            algorithm=name, version=version, packed=_packed(taken, name), stands_in_for=stands_in_for
+        )
+
+    async def _lookalikes(self, modality: str, taken: Sequence[Taken]) -> p.Lookalikes:
+        found = [
+            await self.ask(
+                p.LOOKUP, p.Lookup(templates=_packed(taken, name)), modality=modality, algorithm=name
+            )
+            for name in self.settings.algorithms(modality)
+        ]
+        candidates = tuple(candidate for one in found for candidate in one.candidates)
+        return p.Lookalikes(candidates=candidates, revision=min(one.revision for one in found))
+
+    async def _until_matchers_know(
+        self, modalities: Mapping[str, object], before: int, give_up_at: float
+    ) -> None:
+        """So that an attempt straight after enrolment works. The enrolment stands whatever happens here."""
+        with suppress(Problem, TimeoutError):
+            async with asyncio.timeout_at(give_up_at):
+                for modality in modalities:
+                    while (await self._lookalikes(modality, [])).revision <= before:
+                        await asyncio.sleep(0.01)
+
+    async def _override(self, door: str, trigger: Trigger, **ground: str) -> Decision:
+        async with self.attempt(door, trigger) as (attempt, ended):
+            self.bus.publish(OVERRIDE, Override(attempt=attempt.id, **ground), door=door)
+            try:
+                decision: Decision = await asyncio.wait_for(ended, 2 * DOOR_TIMEOUT_S)
+            except TimeoutError:
+                raise Problem("the fusion decider did not answer") from None
+        return decision
+
+    @contextmanager
+    def _expect(self, wanted: Callable[[Any], bool]) -> Iterator["asyncio.Future[Any]"]:
+        future: Future[Any] = Future()
+        self._expected[future] = wanted
+        try:
+            yield asyncio.wrap_future(future)
+        finally:
+            del self._expected[future]
+
+    def _on_message(self, received: Received[Any]) -> None:
+        for future, wanted in self._expected.copy().items():
+            if wanted(received.message):
+                with suppress(InvalidStateError):
+                    future.set_result(received.message)
+
+
+def _packed(taken: Sequence[Taken], algorithm: str) -> tuple[bytes, ...]:
+    return tuple(template for one in taken if (template := one[algorithm].template))
+
+
+@contextmanager
+def administer(site: Site) -> Iterator[Admin]:
+    admin = Admin(site.bus(ADMIN), site.settings)
+    with admin.bus:
+        admin.bus.wait_connected()
+        yield admin

@@ -1,0 +1,41 @@
+"""Who is up, as far as the bus says."""
+
+import time
+from dataclasses import dataclass
+
+from doorward.bus.client import HEARTBEAT_S, Bus
+from doorward.bus.codec import Received
+from doorward.bus.messages import Status
+from doorward.bus.topics import STATUS
+
+SILENCE_S = 3 * HEARTBEAT_S
+
+
+@dataclass(frozen=True)
+class _Heard:
+    status: Status
+    at: float
+
+
+class Health:
+    """Make it before the bus starts."""
+
+    def __init__(self, bus: Bus) -> None:
+        self._heard: dict[tuple[str, str], _Heard] = {}
+        bus.subscribe(STATUS, self._on_status)
+
+    def status(self, service: str, instance: str) -> Status:
+        """A service that has gone quiet is offline, whatever it last said."""
+        heard = self._heard.get((service, instance))
+        if heard and (heard.status.state == "offline" or time.monotonic() - heard.at < SILENCE_S):
+            return heard.status
+        return Status(
+            state="offline", detail="has gone quiet" if heard else "never heard from", time=time.time()
+        )
+
+    def everyone(self) -> dict[tuple[str, str], Status]:
+        return {key: self.status(*key) for key in sorted(self._heard.copy())}
+
+    def _on_status(self, received: Received[Status]) -> None:
+        key = (received.address["service"], received.address["instance"])
+        self._heard[key] = _Heard(received.message, time.monotonic())

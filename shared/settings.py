@@ -1,0 +1,180 @@
+"""A site's `doorward.toml`. Variables such as `DOORWARD_BROKER__HOST` override it."""
+
+import ipaddress
+import tomllib
+from pathlib import Path
+from typing import Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
+
+from doorward.bus.errors import Problem, first_mistake
+from doorward.bus.messages import Slug, UnlockSeconds
+from doorward.shared import plugins
+from doorward.shared.policy import HEART_SIGNALS, Policy
+
+SCREEN = "screen"
+"""The source of a modality that a paired door screen photographs."""
+GUIDED_ATTEMPT_S = 45.0  # Paper B
+PLAIN_ATTEMPT_S = 15.0
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Broker(_Table):
+    kind: Literal["embedded", "mosquitto"] = "embedded"
+    host: str = "127.0.0.1"
+    port: int = Field(default=1883, ge=1, le=65535)
+    tls: bool = False
+
+    @model_validator(mode="after")
+    def _is_private(self) -> Self:
+        if self.kind == "embedded" and (self.tls or not is_loopback(self.host)):
+            raise ValueError('the embedded broker is for loopback only; use kind = "mosquitto" with TLS')
+        if not self.tls and not is_loopback(self.host):
+            raise ValueError("a broker off loopback needs tls = true")
+        return self
+
+
+class Console(_Table):
+    host: str = "127.0.0.1"
+    """Any address but loopback is served with TLS."""
+    port: int = Field(default=8470, ge=1, le=65535)
+
+
+class Lock(_Table):
+    port: str | None = None
+    simulated: bool = False
+    """Without a port, the actuator then runs a simulated board itself."""
+    unlock_s: UnlockSeconds = 5
+    contact: bool = False
+    held_open_s: float = Field(default=30, gt=0)
+    buzzer: bool = False
+
+    @model_validator(mode="after")
+    def _has_a_board(self) -> Self:
+        if not self.port and not self.simulated:
+            raise ValueError('needs a port, such as "/dev/ttyACM0", or simulated = true')
+        return self
+
+
+class Sensor(BaseModel):
+    """Any further keys are the source's own."""
+
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+    source: str
+    triggers: bool | None = None
+
+
+class Door(_Table):
+    lock: Lock
+    sensors: dict[Slug, Sensor]
+    policy: Policy = Policy()
+    attempt_s: float | None = Field(default=None, ge=1, le=120)
+
+    @property
+    def wired(self) -> list[str]:
+        return [modality for modality, sensor in self.sensors.items() if sensor.source != SCREEN]
+
+    @property
+    def time_allowed_s(self) -> float:
+        guided = self.lock.buzzer or len(self.wired) < len(self.sensors)
+        return self.attempt_s or (GUIDED_ATTEMPT_S if guided else PLAIN_ATTEMPT_S)
+
+    def is_triggered_by(self, modality: str) -> bool:
+        """A face starts an attempt only if nothing else can, since passers-by would fail again and again."""
+        able = set(self.wired).intersection(self.policy.modalities) - HEART_SIGNALS
+        choice = self.sensors[modality].triggers
+        return modality in (able - {"face"} or able) if choice is None else choice
+
+    @model_validator(mode="after")
+    def _can_meet_its_policy(self) -> Self:
+        if missing := [modality for modality in self.policy.modalities if modality not in self.sensors]:
+            raise ValueError(f"its policy uses {missing[0]}, but it has no sensors.{missing[0]}")
+        if not set(self.wired).intersection(self.policy.require) - HEART_SIGNALS:
+            raise ValueError("a screen alone cannot open a door; require a sensor that is wired to it")
+        return self
+
+
+class Matcher(_Table):
+    algorithms: tuple[Slug, ...] = Field(default=(plugins.DEFAULT,), min_length=1)
+    """People enrol with the first. The others serve those who have not enrolled again yet."""
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="DOORWARD_", env_nested_delimiter="__", extra="forbid", frozen=True
+    )
+
+    format: Literal[1] = 1
+    timezone: str = "UTC"
+    audit_days: int = Field(default=365, ge=1)
+    throwaway: Literal["demo", "trial"] | None = None
+    """Turns the spoof check off, and in a trial the slow-down too."""
+    broker: Broker = Broker()
+    console: Console = Console()
+    matchers: dict[Slug, Matcher] = {}
+    doors: dict[Slug, Door] = Field(min_length=1)
+
+    @property
+    def modalities(self) -> list[str]:
+        return list(dict.fromkeys(modality for door in self.doors.values() for modality in door.sensors))
+
+    def algorithms(self, modality: str) -> list[str]:
+        names = self.matchers.get(modality, Matcher()).algorithms
+        return list(
+            dict.fromkeys(plugins.algorithm_name(modality) if n == plugins.DEFAULT else n for n in names)
+        )
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_a_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f'no time zone {name!r}; it should look like "Europe/Madrid"') from None
+        return name
+
+    @model_validator(mode="after")
+    def _guards_real_locks(self) -> Self:
+        if self.throwaway and not all(door.lock.simulated for door in self.doors.values()):
+            raise ValueError("a throwaway site may have only simulated locks")
+        if unused := sorted(set(self.matchers) - set(self.modalities)):
+            raise ValueError(f"matchers.{unused[0]}: no door has such a sensor")
+        return self
+
+    @classmethod
+    def settings_customise_sources(  # type: ignore[override]
+        cls,
+        _cls: type,
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        **_: Any,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+
+def read_settings(path: Path) -> Settings:
+    try:
+        return Settings(**tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except FileNotFoundError:
+        raise Problem(
+            f"{path}: no such file; make a site with `doorward init`, or name one with --site"
+        ) from None
+    except UnicodeDecodeError:
+        raise Problem(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except (OSError, tomllib.TOMLDecodeError, SettingsError) as error:
+        raise Problem(f"{path}: {error}") from None
+    except ValidationError as error:
+        raise Problem(f"{path}: {first_mistake(error)}") from None

@@ -1,0 +1,171 @@
+"""Runs a site's services as child processes, restarts those that die, and leaves none behind."""
+
+import fcntl
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import structlog
+
+from doorward.bus.errors import Problem
+from doorward.bus.identity import Role, Seat
+from doorward.shared.health import Health
+from doorward.shared.site import ADMIN, Site
+
+START_S = 240.0
+"""A first start compiles the matchers, which takes minutes on a small computer."""
+STOP_S = 5.0
+RESTART_S = 1.0
+LOG_BYTES = 10_000_000
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One process."""
+
+    service: str
+    instance: str = "main"
+    options: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return f"{self.service}.{self.instance}"
+
+
+BROKER = Unit("broker")
+
+
+def units_of(site: Site, seats: Iterable[Seat]) -> list[Unit]:
+    units = []
+    for seat in seats:
+        if seat.role == Role.MATCHER:
+            names = site.settings.algorithms(seat.modalities[0])
+            units += [Unit(seat.service, name, ("--algorithm", name)) for name in names]
+        else:
+            units.append(
+                Unit(seat.service, seat.door, ("--door", seat.door)) if seat.door else Unit(seat.service)
+            )
+    return units
+
+
+def core_units(site: Site) -> list[Unit]:
+    """All that doors need in order to open."""
+    return [BROKER] * (site.settings.broker.kind == "embedded") + units_of(site, site.seats())
+
+
+@contextmanager
+def only_supervisor(site: Site) -> Iterator[None]:
+    """A second `up` would find the first one's broker, and double every service on it."""
+    with (site.folder / ".up").open("w") as marker:
+        try:
+            fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Problem(f"{site.folder} is already up") from None
+        yield
+
+
+class Supervisor:
+    """Entering it returns once every service is up. Each writes to its own file in the site's `logs`."""
+
+    def __init__(self, site: Site, units: Iterable[Unit]) -> None:
+        self._site, self._units = site, list(units)
+        self.processes: dict[Unit, subprocess.Popen[bytes]] = {}
+        self._stopping = threading.Event()
+        self._watcher = threading.Thread(target=self._watch, name="supervisor", daemon=True)
+        self._bus = site.bus(ADMIN)
+        self.health = Health(self._bus)
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            stack.callback(self._stop_all)
+            stack.enter_context(self._bus)
+            if BROKER in self._units:
+                self._start(BROKER)
+            self._wait_for([])
+            for unit in self._units:
+                if unit != BROKER:
+                    self._start(unit)
+            self._wait_for([unit for unit in self._units if unit != BROKER])
+            self._watcher.start()
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.set()
+        self._watcher.join()
+        self._stack.close()
+
+    def log_path(self, unit: Unit) -> Path:
+        return self._site.folder / "logs" / f"{unit.name}.log"
+
+    def _start(self, unit: Unit) -> None:
+        command = [sys.executable, "-m", "doorward.cli", "run", unit.service, *unit.options]
+        self.log_path(unit).parent.mkdir(mode=0o700, exist_ok=True)
+        with self.log_path(unit).open("ab") as output:
+            self.processes[unit] = subprocess.Popen(
+                [*command, "--site", str(self._site.folder), "--supervised"],
+                stdin=subprocess.PIPE,  # It closes even if this process is killed, and the child then stops.
+                stdout=output,
+                stderr=output,
+                start_new_session=True,  # Ctrl-C comes here alone, so that services stop in order.
+                env={"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", **os.environ},
+            )
+
+    def _wait_for(self, units: list[Unit]) -> None:
+        """A device's fault does not hold up the start: it may be plugged in later."""
+        give_up_at = time.monotonic() + START_S
+        while True:
+            for unit, process in self.processes.items():
+                if process.poll() is not None:
+                    last_line = ["", *self.log_path(unit).read_text(errors="replace").splitlines()][-1]
+                    raise Problem(f"{unit.service} could not start: {last_line.removeprefix('error: ')}")
+            if BROKER not in self._units:
+                self._bus.wait_connected()
+            late = [
+                u for u in units if self.health.status(u.service, u.instance).state in ("offline", "starting")
+            ]
+            if self._bus.connected and not late:
+                return
+            if time.monotonic() > give_up_at:
+                raise Problem(f"a service did not start in time; see {self.log_path((late or [BROKER])[0])}")
+            time.sleep(0.05)
+
+    def _watch(self) -> None:
+        while not self._stopping.wait(RESTART_S):
+            for unit, process in list(self.processes.items()):
+                try:
+                    if process.poll() is not None:
+                        log.warning("restarting", unit=unit.name, exit_code=process.returncode)
+                        process.communicate()
+                        self._start(unit)
+                    self._rotate(self.log_path(unit))
+                except OSError as error:
+                    log.warning("could not look after a service", unit=unit.name, why=str(error))
+
+    @staticmethod
+    def _rotate(path: Path) -> None:
+        if path.stat().st_size > LOG_BYTES:
+            path.with_suffix(".old").write_bytes(path.read_bytes())
+            os.truncate(path, 0)
+
+    def _stop_all(self) -> None:
+        # The broker goes last, so that the others can say that they stopped.
+        services = [process for unit, process in self.processes.items() if unit != BROKER]
+        for group in (services, [process for unit, process in self.processes.items() if unit == BROKER]):
+            for process in group:
+                process.terminate()
+            for process in group:
+                try:
+                    process.communicate(timeout=STOP_S)
+                except subprocess.TimeoutExpired:
+                    process.kill()
+                    process.wait()
