@@ -14,7 +14,7 @@ from doorward.shared.samples import Signal
 VERSION = b"BITalino_v5.2\n"
 MIDDLE, SWING = 512, 450
 OPEN_PINS = 0b1100
-SEND_EVERY_S = 0.1
+SEND_EVERY_S = 0.2
 
 
 def encode(samples: NDArray[np.int64], first_sequence: int = 0) -> bytes:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from doorward.shared.samples import Image
 
 FRAME_S = 1 / 30
-EMPTY_FRAME_S = 0.5  # An empty scene is sent seldom, to keep an idle demo idle.
+EMPTY_FRAME_S = 0.2  # An empty scene is sent seldom, to keep an idle demo idle.
 NOISE_PATTERNS = 6  # More than a burst, so that its frames all differ.
 DARKNESS = np.zeros((120, 160, 3), np.uint8)
 

@@ -75,6 +75,7 @@ class Fpc1011Chip:
         self._fifo = b""
 
     def _answer(self, sent: bytes) -> bytes:
+        self._polls += sent[0] == Op.READ_STATUS
         ready = self._polls >= self.POLLS_UNTIL_READY and self.fault != "stalled"
         match sent[0]:
             case Op.SCAN:
@@ -82,7 +83,6 @@ class Fpc1011Chip:
                 self._fifo = (self.platen.blank if finger is None else finger).tobytes()
                 self._polls, self._streaming = 0, False
             case Op.READ_STATUS:
-                self._polls += 1
                 return bytes([0, 0, 3 if ready and self._fifo else 0])
             case Op.READ_DATA if ready:
                 skip = self._chunk_skip if self._streaming else 2

@@ -3,6 +3,7 @@
 Drivers and devices are imported as they are opened, so that a sensor loads only its own libraries.
 """
 
+import os
 import tempfile
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -88,7 +89,7 @@ class SimulatedSource(Source[SimulatedOptions]):
 def _newest_file(folder: Path) -> tuple[int, Path] | None:
     """With the time at which it came, which tells it from an earlier file of the same name."""
     with suppress(FileNotFoundError):
-        files = [path for path in folder.glob("[!.]*") if path.is_file()]
+        files = [Path(entry) for entry in os.scandir(folder) if entry.name[0] != "." and entry.is_file()]
         return max(((path.lstat().st_ctime_ns, path) for path in files), default=None)
     return None
 

@@ -7,11 +7,12 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from doorward.services.biosignal_sensor.frames import RATE_HZ
-from doorward.services.biosignal_sensor.stream import stream_on
+from doorward.services.biosignal_sensor.stream import READ_EVERY_S, stream_on
 from doorward.shared.samples import Signal
 from doorward.shared.source import DeviceFault, Source, SourceOptions
 
-RECENT = 2 * RATE_HZ  # No sample may be older when its attempt begins. It holds a beat even at 40 a minute.
+# No sample may be over 2 s old when its attempt begins. What is left holds a beat even at 40 a minute.
+RECENT = round((2 - READ_EVERY_S) * RATE_HZ)
 LONGEST = 60 * RATE_HZ
 BLOCK = RATE_HZ // 10  # Whole periods of both 50 and 60 Hz, so that a block's mean has no mains hum.
 FULL_SCALE = 1023
@@ -29,6 +30,8 @@ def is_lively(values: NDArray[np.float32], min_swing: float) -> bool:
 
     The board has no lead-off flag. Whether there are heartbeats is the matcher's to judge.
     """
+    if not len(values) or np.ptp(values) < min_swing:  # Spares an idle door the rest.
+        return False
     blocks = values[len(values) % BLOCK :].reshape(-1, BLOCK)
     means = blocks.mean(axis=1)
     whole = ~np.isnan(means)
@@ -64,7 +67,7 @@ class Bitalino(Source[BitalinoOptions]):
         return self._lively
 
     def capture(self) -> list[Signal]:
-        """From 2 s before the first call since `forget`, in the converter's counts."""
+        """From at most 2 s before the first call since `forget`, in the converter's counts."""
         self._keep = LONGEST
         return [Signal(self._gathered().copy(), float(RATE_HZ))]
 

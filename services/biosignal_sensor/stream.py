@@ -13,7 +13,7 @@ from doorward.services.biosignal_sensor import frames
 from doorward.shared.source import DeviceFault
 
 COMMAND_GAP_S = 0.1  # As in the maker's library: the board acknowledges nothing.
-READ_EVERY_S = 0.1  # Decoding a hundred frames costs little more than decoding one.
+READ_EVERY_S = 0.2  # Decoding two hundred frames costs little more than decoding one.
 SILENCE_S = 1.5
 READ_BYTES = 65_536
 
@@ -98,16 +98,17 @@ class Stream:
 
     def _read(self, line: serial.Serial) -> None:
         decoder = frames.Decoder(len(self._channels))
-        give_up_at = time.monotonic() + SILENCE_S
+        give_up_at, wasted_bytes = time.monotonic() + SILENCE_S, 0
         while not self._stopping.wait(READ_EVERY_S):
             data = line.read(READ_BYTES)
             samples = decoder.feed(data)
+            wasted_bytes += len(data)
             if len(samples):
-                give_up_at = time.monotonic() + SILENCE_S
+                give_up_at, wasted_bytes = time.monotonic() + SILENCE_S, 0
                 for listener, channel in self._listeners.copy().items():
                     listener(samples[:, self._channels.index(channel)])
             elif time.monotonic() > give_up_at:
-                trouble = "sends damaged frames" if data else "has gone silent"
+                trouble = "sends damaged frames" if wasted_bytes else "has gone silent"
                 raise DeviceFault(f"{trouble}: check its battery, and its wiring or Bluetooth range")
 
     def _fail(self, error: Exception) -> None:

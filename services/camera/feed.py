@@ -101,7 +101,7 @@ class Feed:
                 if not good:
                     break
                 self._keep(pixels)
-        except cv2.error:
+        except (cv2.error, OSError):
             pass  # Reported as the feed's end. OpenCV's own text may quote an address with its password.
         finally:
             with self._arrival:
@@ -121,4 +121,4 @@ class Feed:
 
 def _same(one: NDArray[np.uint8], other: NDArray[np.uint8]) -> bool:
     # A few rows settle it for nearly every live frame.
-    return np.array_equal(one[::32], other[::32]) and np.array_equal(one, other)
+    return one is other or (np.array_equal(one[::32], other[::32]) and np.array_equal(one, other))

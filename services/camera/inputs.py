@@ -11,46 +11,52 @@ from doorward.services.camera.feed import OPEN_S, SILENCE_S, Video
 
 FALLBACK_FPS = 30.0
 
-
-def describe(device: int | str) -> str:
-    """A name that is safe to show. Cameras take passwords in every part of an address, so none of it is."""
-    if _is_usb(device):
-        return f"camera {device}"
-    return "the network camera" if set(str(device)) & set(":@?") else f"the video {device}"
+Device = int | Path | str
+"""A USB camera's index, the path of a camera or a video file, or a stream's address."""
 
 
-def open_video(device: int | str, width: int, height: int) -> Video:
-    if _is_usb(device):
-        video = cv2.VideoCapture(int(device)) if str(device).isdecimal() else _open_v4l2(str(device))
+def classify(device: Device) -> Device:
+    text = str(device).strip()
+    if text.isdecimal():
+        return int(text)
+    # A mistyped address must not pass for a path, because a path is shown in messages.
+    is_address = not text.startswith("/") and set(text) & set(":@?")
+    return text if is_address else Path(text).expanduser()
+
+
+def describe(device: Device) -> str:
+    """Cameras take passwords in every part of an address, so no part of one is shown."""
+    return "the network camera" if isinstance(device, str) else f"camera {device}"
+
+
+def open_video(device: Device, width: int, height: int) -> Video:
+    if isinstance(device, int) or (isinstance(device, Path) and device.is_char_device()):
+        video = (
+            cv2.VideoCapture(device)
+            if isinstance(device, int)
+            else cv2.VideoCapture(str(device), cv2.CAP_V4L2)
+        )
         video.set(cv2.CAP_PROP_FRAME_WIDTH, width)
         video.set(cv2.CAP_PROP_FRAME_HEIGHT, height)
         return video
     # Both would write a stream's address to standard error, where it ends up in a log.
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-    if "://" not in str(device):
-        return _VideoFile(Path(str(device)))
+    if isinstance(device, Path):
+        return _VideoFile(device)
     deadlines = [
         *(cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, round(OPEN_S * 1000)),
         *(cv2.CAP_PROP_READ_TIMEOUT_MSEC, round(SILENCE_S * 1000)),
         *(cv2.CAP_PROP_N_THREADS, 1),  # Each further decoding thread holds a frame back.
     ]
-    return cv2.VideoCapture(str(device), cv2.CAP_FFMPEG, deadlines)
-
-
-def _is_usb(device: int | str) -> bool:
-    return str(device).isdecimal() or str(device).startswith("/dev/")
-
-
-def _open_v4l2(path: str) -> cv2.VideoCapture:
-    return cv2.VideoCapture(path, cv2.CAP_V4L2)
+    return cv2.VideoCapture(device, cv2.CAP_FFMPEG, deadlines)
 
 
 class _VideoFile:
     """Plays at the file's own speed, again and again."""
 
     def __init__(self, path: Path) -> None:
-        self._video = cv2.VideoCapture(str(path.expanduser().absolute()), cv2.CAP_FFMPEG)
+        self._video = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
         fps = self._video.get(cv2.CAP_PROP_FPS)
         self._period_s = 1 / (fps if 1 <= fps <= 240 else FALLBACK_FPS)
         self._due_at = 0.0

@@ -7,10 +7,11 @@ from typing import Literal
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from doorward.services.camera import inputs
 from doorward.services.camera.feed import Feed, Frame, Video
+from doorward.services.camera.inputs import Device
 from doorward.shared.framing import Pose, framing
 from doorward.shared.samples import Image
 from doorward.shared.source import DeviceFault, Source, SourceOptions
@@ -22,16 +23,22 @@ THUMBNAIL_PX = 24
 MOVED_LEVELS = 10  # In any cell of the thumbnail.
 LOOK_AGAIN_S = 2.0
 HAND_SHARE = 0.25  # Of the frame's middle.
-STEADY_LEVELS = 4  # On average over the thumbnail.
+STEADY_LEVELS = 4  # On average over the thumbnail, within STEADY_S.
+STEADY_S = 0.09
 
 
 class CameraOptions(SourceOptions):
-    device: int | str = Field(0, repr=False)
+    device: Device = Field(0, repr=False)
     width: int = Field(640, ge=160, le=4096)
     height: int = Field(480, ge=120, le=4096)
     rotate: Literal[0, 90, 180, 270] = 0
     grey: bool = False
     hand_brightness: int = Field(60, ge=1, le=255)
+
+    @field_validator("device")
+    @classmethod
+    def _classified(cls, device: Device) -> Device:
+        return inputs.classify(device)
 
 
 class Camera(Source[CameraOptions]):
@@ -41,12 +48,13 @@ class Camera(Source[CameraOptions]):
         self,
         modality: str,
         options: CameraOptions,
-        open_video: Callable[[int | str, int, int], Video] = inputs.open_video,
+        open_video: Callable[[Device, int, int], Video] = inputs.open_video,
     ) -> None:
         super().__init__(modality, options)
         self._name = inputs.describe(options.device)
         self._open_video = lambda: open_video(options.device, options.width, options.height)
         self._feed: Feed | None = None
+        self._present: bool
         self._start_afresh()
 
     def open(self) -> None:
@@ -83,7 +91,7 @@ class Camera(Source[CameraOptions]):
         self._start_afresh()
 
     def _start_afresh(self) -> None:
-        self._present: bool = False
+        self._present = False
         self._pose: Pose = "none"
         self._burst_from = self._seen_number = 0
         self._look_again_at = 0.0
@@ -107,11 +115,17 @@ class Camera(Source[CameraOptions]):
 
     def _sees_hand(self, frame: Frame) -> bool:
         """Something bright has come to rest before the dark background."""
-        earlier, self._scene = self._scene, _thumbnail(frame.pixels)
+        if time.monotonic() < self._look_again_at:
+            return self._present
+        self._look_again_at = time.monotonic() + STEADY_S
+        earlier = self._scene
+        if frame.number != self._seen_number:
+            self._seen_number, self._scene = frame.number, _thumbnail(frame.pixels)
         margin = THUMBNAIL_PX // 4
-        bright = np.mean(self._scene[margin:-margin, margin:-margin] >= self.options.hand_brightness)
-        steady = cv2.absdiff(self._scene, earlier).mean() <= STEADY_LEVELS
-        return bool(bright >= HAND_SHARE and (self._present or steady))
+        middle = self._scene[margin:-margin, margin:-margin]
+        if np.count_nonzero(middle >= self.options.hand_brightness) < HAND_SHARE * middle.size:
+            return False
+        return self._present or bool(cv2.absdiff(self._scene, earlier).mean() <= STEADY_LEVELS)
 
     def _prepared(self, pixels: Pixels) -> Pixels:
         """No larger than was asked for, upright, and grey if it has no colour: OpenCV gives all as BGR."""

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Literal
 
 import serial
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from doorward.services.fingerprint_sensor import packets
 from doorward.services.fingerprint_sensor.packets import Command, Kind, Packet, Result
@@ -17,13 +17,8 @@ from doorward.shared.source import DeviceFault, Source, SourceOptions
 REPLY_S = 1.5
 READ_S = 0.1
 MAX_IMAGE_BYTES = 65_536
-WIDTH_AND_DPI = {
-    256 * 288: (256, 500.0),
-    192 * 192: (192, 508.0),
-    208 * 288: (208, 500.0),
-    160 * 160: (160, 500.0),
-}
-"""By the number of pixels, since only the R503 can be asked for its size."""
+SIZES_DPI = {(256, 288): 500.0, (192, 192): 508.0, (208, 288): 500.0, (160, 160): 500.0}
+"""By width and height. The number of pixels tells them apart; only the R503 can be asked for its size."""
 
 
 class UartOptions(SourceOptions):
@@ -32,7 +27,7 @@ class UartOptions(SourceOptions):
     stop_bits: Literal[1, 2] = 1
     address: int = Field(packets.FACTORY_ADDRESS, ge=0, lt=2**32)
     password: int = Field(0, ge=0, lt=2**32, repr=False)
-    width: int | None = Field(None, gt=0)
+    size: tuple[PositiveInt, PositiveInt] | None = None
     dpi: float | None = Field(None, gt=0)
 
 
@@ -77,11 +72,13 @@ class UartModule(Source[UartOptions]):
         self.forget()
         with self._faults():
             pixels = packets.unpack_pixels(self._upload())
-        width, dpi = WIDTH_AND_DPI.get(len(pixels), (0, 500.0))
-        width = self.options.width or width
-        if not width or not len(pixels) or len(pixels) % width:
-            raise self._fault(f"sent a picture of {len(pixels)} pixels: set `width` to suit the module")
-        return [Image(pixels.reshape(-1, width), self.options.dpi or dpi)]
+        for width, height in [self.options.size] if self.options.size else SIZES_DPI:
+            if width * height == len(pixels):
+                dpi = self.options.dpi or SIZES_DPI.get((width, height), 500.0)
+                return [Image(pixels.reshape(height, width), dpi)]
+        raise self._fault(
+            f"sent a picture of {len(pixels)} pixels: set `size` to suit it, or check its wiring"
+        )
 
     def forget(self) -> None:
         self._has_picture = False

@@ -1,9 +1,11 @@
 import functools
 import time
 
+import numpy as np
 import pytest
 
 from doorward.lab.devices.firmware import build_firmware
+from doorward.shared.samples import Image
 
 
 @pytest.fixture(scope="session")
@@ -26,3 +28,14 @@ def until():
         return value
 
     return wait
+
+
+@pytest.fixture(scope="session")
+def ridges():
+    """`ridges(rows, columns, dpi)` is a pattern like a finger's, which differs under any flip."""
+
+    def draw(rows, columns, dpi):
+        y, x = np.mgrid[:rows, :columns]
+        return Image((128 + 100 * np.sin(np.hypot(x - 20, y - 50))).astype(np.uint8), dpi)
+
+    return draw

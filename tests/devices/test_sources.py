@@ -1,8 +1,11 @@
 """The simulated sources, as the demo uses them: a file in a folder is somebody at the door."""
 
+import re
 import subprocess
 import sys
+import tomllib
 from contextlib import ExitStack
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -102,3 +105,14 @@ source_type("camera")
 assert not {"scipy", "numba"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_the_manual_has_valid_examples_and_every_option():
+    manual = (Path(__file__).parents[2] / "docs" / "hardware.md").read_text()
+    doors = [tomllib.loads(text)["doors"]["front"] for text in re.findall(r"```toml\n(.*?)```", manual, re.S)]
+    tables = [table for door in doors for table in door.get("sensors", {}).values()]
+    assert {"fpc1011", "uart", "bitalino", "camera"} <= {table["source"] for table in tables}
+    for table in tables:
+        options_type = source_type(table.pop("source")).options_type
+        options_type.model_validate(table)
+        assert [key for key in options_type.model_fields if f"`{key}`" not in manual] == []

@@ -17,6 +17,7 @@ const uint16_t SERVO_LOCKED_US = 1000;
 const uint16_t SERVO_UNLOCKED_US = 2000;
 const uint32_t EXIT_UNLOCK_MS = 5000;
 
+// Not pins 2 and 3, whose interrupt logic slows simavr to a crawl while they are low.
 const uint8_t CONTACT_PIN = 4;  // to ground while the door is shut
 const uint8_t EXIT_PIN = 5;     // to ground while the button is pressed
 const uint8_t BUZZER_PIN = 6;
