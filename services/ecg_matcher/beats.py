@@ -1,22 +1,65 @@
-"""The default ecg algorithm."""
+"""The default ECG algorithm: the mean beat, whole and wave by wave, corrected for heart rate."""
+
+from pathlib import Path
+from types import MappingProxyType
 
 import numpy as np
+from scipy.signal import hilbert
 
 from doorward.shared.calibration import Calibration
 from doorward.shared.samples import Signal
-from doorward.shared.signals.beats import agreeing, cut, find_beats
+from doorward.shared.signals.beats import Times, agreeing, cut, find_beats, refuse_a_tone, usual_interval_s
 from doorward.shared.signals.cleaning import Floats, Spectrum, usable_values
-from doorward.shared.signals.matching import BeatAlgorithm
+from doorward.shared.signals.matching import BeatAlgorithm, Part, Trace
+
+_WORKING_HZ = 500
+_QRS_BAND_HZ = (8, 25)
+_SHARP_BAND_HZ = (4, 45)  # Slower changes differ more from day to day than from person to person.
+_SMOOTH_BAND_HZ = (1.5, 25)
+_QRS_S = 0.06
+_USUAL_INTERVAL_S = 0.8
+_T_WAVE_POWER = 0.55  # Near Bazett's (1920) square root.
+_KEEP = 0.9
+_MIN_LIKENESS = 0.75
+
+# The QRS complex, which is brief and tells most, is sampled most finely.
+_OFFSETS_S = np.r_[-220:-60:5, -60:60:2, 60:420:5] / 1000
 
 
 class EcgBeats(BeatAlgorithm):
     name = "beats"
-    version = 1
-    calibration = Calibration(((0.0, 0.0), (1.3, 1.0), (1.8, 2.0), (2.2, 3.0)))
+    version = 2
+    calibration = Calibration(((0.0, 0.0), (1.3, 1.0)))
+    shipped = Path(__file__).with_name("heartprint.npz")
+    """Learned from Heartprint: Islam and others, King Saud University, Data 7(10):141, 2022."""
+    offsets_s = _OFFSETS_S
+    parts = MappingProxyType(
+        {
+            "whole": Part(view=0, weight=6),
+            "p": Part(view=0, weight=1, to_s=-0.05),
+            "qrs": Part(view=0, weight=1, from_s=-_QRS_S, to_s=_QRS_S),
+            "t": Part(view=1, weight=1, from_s=0.05),
+        }
+    )
 
-    def beats(self, sample: Signal) -> Floats:
-        spectrum = Spectrum.of(usable_values(sample), sample.rate_hz, 500)
-        beats_s = find_beats(spectrum.envelope(8, 25), spectrum.rate_hz, 0.5)
-        return agreeing(
-            cut(spectrum.band(1, 40), spectrum.rate_hz, beats_s, np.arange(-0.24, 0.42, 0.004)), 0.8
-        )
+    def trace(self, sample: Signal) -> Trace:
+        spectrum = Spectrum.of(usable_values(sample), sample.rate_hz, _WORKING_HZ)
+        beats_s = find_beats(spectrum.envelope(*_QRS_BAND_HZ), spectrum.rate_hz, share=0.5)
+        views = np.array([spectrum.band(*_SHARP_BAND_HZ), spectrum.band(*_SMOOTH_BAND_HZ)])
+        beats = cut(views, spectrum.rate_hz, beats_s, _offsets_at(usual_interval_s(beats_s)))
+        kept = agreeing(beats, _KEEP, _MIN_LIKENESS)
+        refuse_a_tone(views[0], spectrum.rate_hz, beats_s)
+        way_up = _way_up(kept[0].sum(axis=0))
+        return Trace(way_up * views[0], spectrum.rate_hz, beats_s, way_up * kept)
+
+
+def _offsets_at(interval_s: float) -> Times:
+    """The T wave comes later in a slower heart, so it is read at stretched times."""
+    stretch = (interval_s / _USUAL_INTERVAL_S) ** _T_WAVE_POWER
+    return np.where(_OFFSETS_S > _QRS_S, _QRS_S + (_OFFSETS_S - _QRS_S) * stretch, _OFFSETS_S)
+
+
+def _way_up(beat: Floats) -> int:
+    """-1 for swapped leads. The phase at the centre is near 0° for a tall R, and 90° with a deep S too."""
+    centre = hilbert(beat)[np.searchsorted(_OFFSETS_S, 0)]
+    return 1 if np.cos(np.angle(centre) - np.radians(30)) > 0 else -1

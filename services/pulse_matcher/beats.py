@@ -1,21 +1,45 @@
-"""The default pulse algorithm."""
+"""The default pulse algorithm: the mean beat around its steepest rise, with its slope and its curvature."""
+
+from pathlib import Path
+from types import MappingProxyType
 
 import numpy as np
 
 from doorward.shared.calibration import Calibration
 from doorward.shared.samples import Signal
-from doorward.shared.signals.beats import agreeing, cut, find_beats
+from doorward.shared.signals.beats import agreeing, cut, find_beats, refuse_a_tone
 from doorward.shared.signals.cleaning import Floats, Spectrum, usable_values
-from doorward.shared.signals.matching import BeatAlgorithm
+from doorward.shared.signals.matching import BeatAlgorithm, Part, Trace
+
+_WORKING_HZ = 150
+_BAND_HZ = (0.5, 9)
+_KEEP = 0.8
+_MIN_LIKENESS = 0.85
 
 
 class PulseBeats(BeatAlgorithm):
     name = "beats"
-    version = 1
-    calibration = Calibration(((0.0, 0.0), (1.3, 1.0), (1.8, 2.0), (2.2, 3.0)))
+    version = 2
+    calibration = Calibration(((0.0, 0.0), (1.3, 1.0)))
+    shipped = Path(__file__).with_name("bidmc.npz")
+    """Learned from the BIDMC set: Pimentel, Johnson, Charlton and Clifton, PhysioNet."""
+    offsets_s = np.linspace(-0.15, 0.45, 48, endpoint=False)
+    parts = MappingProxyType({"wave": Part(0, 1), "slope": Part(1, 1), "curvature": Part(2, 1)})
 
-    def beats(self, sample: Signal) -> Floats:
-        spectrum = Spectrum.of(usable_values(sample), sample.rate_hz, 125)
-        wave = spectrum.band(0.5, 12)
-        beats_s = find_beats(np.gradient(wave), spectrum.rate_hz, 0.5)
-        return agreeing(cut(wave, spectrum.rate_hz, beats_s, np.arange(-0.15, 0.6, 0.008)), 0.8)
+    def trace(self, sample: Signal) -> Trace:
+        spectrum = Spectrum.of(usable_values(sample), sample.rate_hz, _WORKING_HZ)
+        views = spectrum.derivatives(*_BAND_HZ)
+        views *= _way_up(views)
+        beats_s = find_beats(views[1], spectrum.rate_hz, share=0.5)
+        kept = agreeing(cut(views, spectrum.rate_hz, beats_s, self.offsets_s), _KEEP, _MIN_LIKENESS)
+        refuse_a_tone(views[0], spectrum.rate_hz, beats_s)
+        return Trace(views[0], spectrum.rate_hz, beats_s, kept)
+
+
+def _way_up(views: Floats) -> int:
+    """-1 for a sensor that reads upside down: a pulse rises faster than it falls, to a narrow peak."""
+    count = views.shape[1]
+    wave, slope = np.sort(views[:2])
+    tail = count // 25  # Leaves out a jolt.
+    peak, trough = wave[-1 - tail] - wave[count // 2], wave[count // 2] - wave[tail]
+    return 1 if slope[-1 - tail] ** 2 * peak > slope[tail] ** 2 * trough else -1

@@ -5,11 +5,15 @@ from numpy.typing import NDArray
 from scipy.signal import find_peaks
 
 from doorward.shared.samples import Refusal
-from doorward.shared.signals.cleaning import Floats
+from doorward.shared.signals.cleaning import NO_HEARTBEAT, TOO_FEW_BEATS, Floats
 
 Times = NDArray[np.float64]
 
 MIN_BEATS = 5
+_MIN_GOOD_SHARE = 0.4  # In a long enough noise, a few stretches always look alike.
+_TONE_OFFSETS_S = np.linspace(-0.2, 0.45, 66)
+_TONE_LAG = 11
+_MIN_HARMONICS = 0.02
 _REFRACTORY_S = 0.3  # 200 beats a minute
 _SLOWEST_S = 1.5  # 40 beats a minute
 
@@ -24,33 +28,51 @@ def find_beats(strength: Floats, rate_hz: float, share: float) -> Times:
     return np.asarray((peaks + 0.5 * (after - before) / (2 * at - before - after + 1e-20)) / rate_hz)
 
 
+def peaks_after(values: Floats, rate_hz: float, onsets_s: Times, within_s: float) -> Times:
+    onsets = (onsets_s * rate_hz).astype(np.intp)
+    reach = round(within_s * rate_hz)
+    return np.array([onset + values[onset : onset + reach].argmax() for onset in onsets]) / rate_hz
+
+
 def usual_interval_s(beats_s: Times) -> float:
     if len(beats_s) < MIN_BEATS:
-        raise Refusal("too few heartbeats: hold on for longer")
+        raise Refusal(TOO_FEW_BEATS)
     return float(np.sort(np.diff(beats_s))[(len(beats_s) - 1) // 2])
 
 
-def cut(values: Floats, rate_hz: float, beats_s: Times, offsets_s: Times) -> Floats:
-    """A row for each beat that lies wholly inside the recording."""
+def cut(views: Floats, rate_hz: float, beats_s: Times, offsets_s: Times) -> Floats:
+    """From (view, sample) to (view, beat, offset), for each beat that lies wholly inside the recording."""
     places = (beats_s[:, None] + offsets_s) * rate_hz
-    places = places[(places.min(axis=1) >= 0) & (places.max(axis=1) < len(values) - 1)]
+    places = places[(places[:, 0] >= 0) & (places[:, -1] < views.shape[1] - 1)]
     if len(places) < MIN_BEATS:
-        raise Refusal("too few heartbeats: hold on for longer")
+        raise Refusal(TOO_FEW_BEATS)
     whole = places.astype(np.intp)
-    return np.asarray(values[whole] + (places - whole) * (values[whole + 1] - values[whole]), np.float32)
+    before, after = views.take(whole, axis=1), views.take(whole + 1, axis=1)
+    return np.asarray(before + (places - whole).astype(np.float32) * (after - before))
 
 
 def unit(rows: Floats) -> Floats:
     """Each row with mean 0 and length 1."""
-    centred = rows - rows.mean(axis=-1, keepdims=True)
+    centred = rows - rows.sum(axis=-1, keepdims=True) / rows.shape[-1]
     return np.asarray(centred / (np.sqrt(np.square(centred).sum(axis=-1, keepdims=True)) + 1e-20))
 
 
-def agreeing(beats: Floats, min_likeness: float) -> Floats:
-    """The best three quarters of the beats, at length 1. Refuses if too few are alike."""
+def refuse_a_tone(filtered: Floats, rate_hz: float, beats_s: Times) -> None:
+    """A tone repeats as well as any heart. But in a tone alone, x(t - d) + x(t + d) is a multiple of x(t)."""
+    wave = cut(filtered[None], rate_hz, beats_s, _TONE_OFFSETS_S)[0].sum(axis=0)
+    middle, sides = wave[_TONE_LAG:-_TONE_LAG], wave[: -2 * _TONE_LAG] + wave[2 * _TONE_LAG :]
+    shape = unit(middle)
+    if (sides - (sides @ shape) * shape).var() < _MIN_HARMONICS * wave.var():
+        raise Refusal("the signal is a pure tone, not a heartbeat: check the sensor's leads")
+
+
+def agreeing(beats: Floats, keep: float, min_likeness: float) -> Floats:
+    """The share `keep` of the beats that is most like their median, at length 1. Refuses if few are alike."""
     beats = unit(beats)
-    likeness = beats @ unit(np.sort(beats, axis=0)[len(beats) // 2])
-    best = np.argsort(-likeness)[: max(MIN_BEATS, len(beats) * 3 // 4)]
-    if likeness[best[MIN_BEATS - 1]] < min_likeness:
-        raise Refusal("no steady heartbeat found: keep still")
-    return beats[best]
+    count = beats.shape[1]
+    medians = unit(np.sort(beats, axis=1)[:, count // 2])
+    likeness = np.einsum("vbo,vo->vb", beats, medians)
+    good = np.count_nonzero(likeness[0] >= min_likeness)
+    if good < max(MIN_BEATS, _MIN_GOOD_SHARE * count):
+        raise Refusal(NO_HEARTBEAT)
+    return beats[:, np.argsort(-likeness.sum(axis=0))[: max(MIN_BEATS, min(good, int(keep * count)))]]

@@ -16,19 +16,26 @@ MIN_SECONDS = 3
 MAX_SECONDS = 60
 """Of a longer recording, only the end is used."""
 
+TOO_FEW_BEATS = "too few heartbeats: hold on for longer"
+NO_HEARTBEAT = "no steady heartbeat found: touch the sensor and keep still"
+
 _MAX_GAP_SHARE = 0.4
-_MAX_CLIPPED_SHARE = 0.25
+_MAX_CLIPPED_SHARE = 0.2
 _PAD_S = 1.0
 _MAINS_HZ = (50, 60)
+
+
+def latest(signal: Signal) -> Floats:
+    return signal.values[-round(MAX_SECONDS * signal.rate_hz) :]
 
 
 def usable_values(signal: Signal) -> Floats:
     """The recording with its gaps bridged, scaled to the range 0 to 1. Refuses one that is past saving."""
     if not MIN_RATE_HZ * 0.99 <= signal.rate_hz <= MAX_RATE_HZ:
         raise UnfitSensor(f"the rate must be {MIN_RATE_HZ} to {MAX_RATE_HZ} Hz, not {signal.rate_hz:g}")
-    values = signal.values[-round(MAX_SECONDS * signal.rate_hz) :]
+    values = latest(signal)
     if len(values) < MIN_SECONDS * signal.rate_hz:
-        raise Refusal("too few heartbeats: hold on for longer")
+        raise Refusal(TOO_FEW_BEATS)
     known = np.isfinite(values)
     if not known.all():
         if known.mean() < 1 - _MAX_GAP_SHARE:
@@ -73,6 +80,12 @@ class Spectrum:
         """Like a Butterworth band-pass run both ways."""
         return np.asarray(fft.irfft(self._passed(low_hz, high_hz), self.padded_length)[: self.length])
 
+    def derivatives(self, low_hz: float, high_hz: float) -> Floats:
+        """Three rows: the band, its slope and its curvature."""
+        wave = self._passed(low_hz, high_hz)
+        slope = wave * (1j * self.hz)
+        return np.asarray(fft.irfft([wave, slope, slope * (1j * self.hz)], self.padded_length)[:, : self.length])
+
     def envelope(self, low_hz: float, high_hz: float) -> Floats:
         """The band's amplitude, which is the same with the leads swapped."""
         return np.asarray(np.abs(fft.ifft(self._passed(low_hz, high_hz), self.padded_length)[: self.length]))
@@ -88,5 +101,7 @@ def _remove_hum(bins: NDArray[np.complex64], hz: Floats, hum_hz: float) -> None:
     start, low, high, stop = np.searchsorted(hz, [hum_hz - 4, hum_hz - 1, hum_hz + 1, hum_hz + 4])
     if hum_hz < 5 or low == high:
         return
-    if np.abs(bins[low:high]).max() > 3 * np.abs(bins[start:low]).max():
-        bins[start:stop] *= 1 - np.exp(-np.square(np.square(hz[start:stop] - hum_hz)))
+    peak = low + np.abs(bins[low:high]).argmax()
+    if abs(bins[peak]) > 3 * np.abs(bins[start:low]).max():
+        width_hz = 1.0 if hum_hz > 30 else 0.25
+        bins[start:stop] *= 1 - np.exp(-np.square(np.square((hz[start:stop] - hz[peak]) / width_hz)))

@@ -1,29 +1,64 @@
-"""Compares mean beats, giving least weight to the ways in which one person's beats vary."""
+"""What the default ECG and pulse algorithms share: a mean beat, compared part by part after whitening."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from doorward.shared.algorithm import Algorithm
+from doorward.bus.errors import Problem
+from doorward.shared.algorithm import Algorithm, Learned
 from doorward.shared.samples import Signal
-from doorward.shared.signals.beats import unit
+from doorward.shared.signals.beats import Times, unit
 from doorward.shared.signals.cleaning import Floats
+from doorward.shared.signals.pictures import beat_stages, overlay
+from doorward.shared.signals.whitening import Placed, Whitening, likeness
+from doorward.shared.stages import Stage
+
+MIN_PEOPLE = 10
 
 
 class MeanBeat(NamedTuple):
-    shape: Floats
+    views: Floats
+    """A row for each way of filtering the beat."""
+
+
+class Trace(NamedTuple):
+    """The stages between a recording and its template."""
+
+    filtered: Floats
+    rate_hz: float
+    beats_s: Times
+    kept: Floats
+    """(view, beat, offset), the right way up."""
+
+
+class Part(NamedTuple):
+    view: int
+    weight: float
+    from_s: float = -np.inf
+    to_s: float = np.inf
 
 
 class BeatAlgorithm(Algorithm[Signal, MeanBeat]):
     template_type = MeanBeat
+    offsets_s: ClassVar[Times]
+    """Where each value of a mean beat lies."""
+    parts: ClassVar[Mapping[str, Part]]
+    shipped: ClassVar[Path]
+    """What `learn` gave on a public set, for use until a site learns its own."""
+
+    def __init__(self) -> None:
+        with np.load(self.shipped) as arrays:
+            self.learned = dict(arrays)
 
     @abstractmethod
-    def beats(self, sample: Signal) -> Floats: ...
+    def trace(self, sample: Signal) -> Trace:
+        """Raises a `Refusal` until the recording holds enough good beats."""
 
     def extract(self, sample: Signal) -> MeanBeat:
-        return MeanBeat(unit(self.beats(sample).mean(axis=0)))
+        return MeanBeat(unit(self.trace(sample).kept.sum(axis=1)))
 
     def compare(self, enrolled: MeanBeat, probe: MeanBeat) -> float:
         return float(self.index([enrolled])(probe)[0])
@@ -31,5 +66,60 @@ class BeatAlgorithm(Algorithm[Signal, MeanBeat]):
     def index(self, enrolled: Sequence[MeanBeat]) -> Callable[[MeanBeat], Floats]:
         if not enrolled:
             return lambda probe: np.empty(0, np.float32)
-        gallery = unit(np.diff([template.shape for template in enrolled]))
-        return lambda probe: -np.log10(1.0001 - np.abs(gallery @ unit(np.diff(probe.shape))))
+        gallery = np.array([template.views for template in enrolled])
+        upright = self._place(gallery)
+
+        def search(probe: MeanBeat) -> Floats:
+            placed = self._place(probe.views[None])
+            scores = self._score(upright, placed)
+            # A beat with no clear way up may have been turned differently on the two sides. Both ways of
+            # turning one back must agree, since all upside-down beats look alike to the whitening.
+            opposed = gallery[:, 0] @ probe.views[0] < 0
+            if opposed.any():
+                scores[opposed] = np.minimum(
+                    self._score(self._place(-gallery[opposed]), placed),
+                    self._score(upright, self._place(-probe.views[None]))[opposed],
+                )
+            return scores
+
+        return search
+
+    def learn(self, people: Sequence[Sequence[MeanBeat]]) -> Learned:
+        if sum(len(person) > 1 for person in people) < MIN_PEOPLE:
+            raise Problem(f"learning needs {MIN_PEOPLE} people with two or more recordings each")
+        beats = [_same_way_up(np.array([one.views for one in person])) for person in people if person]
+        return {
+            f"{name} {field}": array
+            for name, part in self.parts.items()
+            for field, array in Whitening.fit([self._cut(rows, part) for rows in beats])._asdict().items()
+        }
+
+    def explain(self, sample: Signal, other: Signal | None = None) -> list[Stage]:
+        trace = self.trace(sample)
+        stages = beat_stages(sample, trace.filtered, trace.rate_hz, trace.beats_s)
+        rows = {"mean": trace.kept[0].mean(axis=0), "lowest": trace.kept[0].min(axis=0)}
+        rows["highest"] = trace.kept[0].max(axis=0)
+        stages.append(overlay(f"Mean of the {trace.kept.shape[1]} beats kept", self.offsets_s, rows))
+        if other is not None:
+            ours, theirs = self.extract(sample), self.extract(other)
+            title = f"Both mean beats: score {self.compare(ours, theirs):.2f}"
+            stages.append(overlay(title, self.offsets_s, {"sample": ours.views[0], "other": theirs.views[0]}))
+        return stages
+
+    def _cut(self, beats: Floats, part: Part) -> Floats:
+        start, stop = np.searchsorted(self.offsets_s, [part.from_s, part.to_s])
+        return unit(beats[:, part.view, start:stop])
+
+    def _place(self, beats: Floats) -> list[Placed]:
+        return [
+            Whitening(*(self.learned[f"{name} {field}"] for field in Whitening._fields)).place(self._cut(beats, part))
+            for name, part in self.parts.items()
+        ]
+
+    def _score(self, enrolled: list[Placed], probe: list[Placed]) -> Floats:
+        weights = np.array([part.weight for part in self.parts.values()], np.float32)
+        return np.asarray(weights @ np.array(list(map(likeness, enrolled, probe))) / weights.sum())
+
+
+def _same_way_up(beats: Floats) -> Floats:
+    return np.where((beats[:, 0] @ beats[0, 0] < 0)[:, None, None], -beats, beats)

@@ -1,0 +1,31 @@
+"""The ECG method of Arjona and others (2024)."""
+
+import numpy as np
+from scipy import ndimage, signal
+
+from doorward.shared.calibration import Calibration
+from doorward.shared.signals.beats import Times, find_beats, peaks_after
+from doorward.shared.signals.cleaning import Floats
+from doorward.shared.signals.wave import WaveAlgorithm
+
+_MEDIANS_S = (0.2, 0.6)
+_FIR_S = 0.3  # Order 300 at 1000 Hz.
+_CUTOFF_HZ = 15
+_ONSET_TO_PEAK_S = 0.1
+
+
+class EcgWave(WaveAlgorithm):
+    calibration = Calibration(((0.5, 0.0), (1.0, 2.0)))
+    before_peak_s = 0.2
+
+    def filter(self, values: Floats, rate_hz: float) -> Floats:
+        baseline = values
+        for width_s in _MEDIANS_S:
+            baseline = ndimage.median_filter(baseline, round(width_s * rate_hz) | 1)
+        taps = signal.firwin(round(_FIR_S * rate_hz) | 1, _CUTOFF_HZ, fs=rate_hz)
+        return np.asarray(signal.convolve(values - baseline, taps, "same"), np.float32)
+
+    def peaks_s(self, filtered: Floats, rate_hz: float) -> Times:
+        """A wave's onset is taken to be its steepest rise."""
+        onsets_s = find_beats(np.gradient(filtered), rate_hz, 0.6)
+        return peaks_after(filtered, rate_hz, onsets_s, _ONSET_TO_PEAK_S)

@@ -1,0 +1,26 @@
+"""The pulse method of Arjona and others (2024)."""
+
+import numpy as np
+from scipy import signal
+
+from doorward.shared.calibration import Calibration
+from doorward.shared.signals.beats import Times, find_beats, peaks_after
+from doorward.shared.signals.cleaning import Floats
+from doorward.shared.signals.wave import WaveAlgorithm
+
+_ORDER = 4
+_BAND_HZ = (1, 8)
+_ONSET_TO_PEAK_S = 0.25
+
+
+class PulseWave(WaveAlgorithm):
+    calibration = Calibration(((0.5, 0.0), (1.0, 2.0)))
+    before_peak_s = 0.2
+
+    def filter(self, values: Floats, rate_hz: float) -> Floats:
+        sections = signal.butter(_ORDER, _BAND_HZ, "bandpass", fs=rate_hz, output="sos")
+        return np.asarray(signal.sosfiltfilt(sections, values), np.float32)
+
+    def peaks_s(self, filtered: Floats, rate_hz: float) -> Times:
+        """The systolic peak is the maximum after each steep rise."""
+        return peaks_after(filtered, rate_hz, find_beats(np.gradient(filtered), rate_hz, 0.5), _ONSET_TO_PEAK_S)

@@ -1,0 +1,60 @@
+"""Learns how one person's beats vary, so that a comparison can give those changes little weight.
+
+This is within-class covariance normalisation (Hatch, Kajarekar and Stolcke, Interspeech 2006). It keeps
+only means and covariances over all the people, so nobody's own beat is stored with it.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from doorward.shared.signals.cleaning import Floats
+
+# Every direction is given this share of the mean variance on top of its own, and more with few people.
+_SHRINKAGE = 0.15
+_SHRINKAGE_PEOPLE = 300.0  # Divided by the square of their number.
+_CROWD_WEIGHT = 3.5
+_DISTANCE_WEIGHT = 0.1
+_NOISE_FLOOR = 0.05  # Cosines nearer to 1 than this tell little more.
+
+
+class Placed(NamedTuple):
+    directions: Floats
+    """A row for each beat: which way it departs from the mean beat, after whitening."""
+    handicaps: Floats
+    """How much likeness with that beat comes by chance."""
+
+
+class Whitening(NamedTuple):
+    mean: Floats
+    matrix: Floats
+    crowd: Floats
+    """The covariance of the learned people's directions."""
+
+    @classmethod
+    def fit(cls, people: Sequence[Floats]) -> "Whitening":
+        """Each person has a row for each recording."""
+        means = np.array([person.mean(axis=0) for person in people])
+        changes = np.concatenate([person - mean for person, mean in zip(people, means, strict=True)])
+        variances, axes = np.linalg.eigh(np.cov(changes.T))
+        floor = (_SHRINKAGE + _SHRINKAGE_PEOPLE / len(people) ** 2) * variances.mean() + 1e-9
+        mean, matrix = means.mean(axis=0), axes / np.sqrt(variances + floor)
+        whitened = (np.concatenate(people) - mean) @ matrix
+        distances = np.linalg.norm(whitened, axis=1, keepdims=True) + 1e-9
+        crowd = np.cov((whitened / distances).T)
+        return cls(mean, (matrix / np.median(distances)).astype(np.float32), crowd.astype(np.float32))
+
+    def place(self, beats: Floats) -> Placed:
+        whitened = (beats - self.mean) @ self.matrix
+        distances = np.linalg.norm(whitened, axis=1) + 1e-9
+        directions = whitened / distances[:, None]
+        # A common kind of beat is like many strangers'. So is a far one: another sensor moves all alike.
+        spread = np.sqrt(np.abs((directions @ self.crowd * directions).sum(axis=1)))
+        return Placed(directions, _CROWD_WEIGHT * spread + _DISTANCE_WEIGHT * np.log(distances))
+
+
+def likeness(enrolled: Placed, probe: Placed) -> Floats:
+    """Of each enrolled beat with the one beat of `probe`."""
+    cosines = enrolled.directions @ probe.directions[0]
+    return np.asarray(-np.log(1 + _NOISE_FLOOR - cosines) - (enrolled.handicaps + probe.handicaps) / 2)
