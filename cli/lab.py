@@ -151,7 +151,7 @@ def inspect(
 @app.command()
 def strangers(
     sets: options.Sets,
-    attempts: Annotated[int, Option(min=1, max=10**7, help="At least this many, by strangers.")] = 100_000,
+    attempts: Annotated[int, Option(min=1, max=10**7, help="How many by strangers.")] = 1_000_000,
     people: Annotated[int | None, Option(min=1, help="How many enrol.", show_default="two in three")] = None,
     rule: Annotated[str, Option(help="scores, all, any or k-of-n.")] = "scores",
     k: Annotated[int | None, Option(help="For k-of-n.")] = None,

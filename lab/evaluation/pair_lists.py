@@ -70,7 +70,7 @@ def _file(row: Row, column: str) -> str:
 
 
 def _same(row: Row) -> bool:
-    word = re.sub(r"[.,]0{1,2}$", "", row["same"].casefold())
+    word = re.sub(r"([.,]0+)?(e\+0+)?$", "", row["same"].casefold(), count=1)  # As spreadsheets write 1.
     if word not in _SAME:
         raise row.problem(f"same must be 1 or 0, not {row['same']!r}")
     return _SAME[word]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from math import ceil
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,11 +20,14 @@ from doorward.lab.evaluation.wording import one_in, percent
 from doorward.services.fusion_decider.rules import Evidence, decide
 from doorward.shared.policy import HEART_SIGNALS, Policy
 
-MIN_ROUNDS, MAX_ROUNDS = 3, 100
+ROUNDS = 4
+MAX_JOININGS = 1000
+ATTEMPTS_AT_OTHER_POLICIES = 100_000
 HALF_STRANGERS = 1000
 """For each round, policy and modality."""
 NEAR_MISSES = 30
-_CHUNK = 10_000
+_MOST_PER_JOINING = 25_000
+_CHUNK = 5000
 
 Sets = Mapping[str, tuple[Matcher, Samples]]
 
@@ -79,11 +83,16 @@ class _Tally:
         self.right.append(admitted == truth)
         self.mistaken.append((admitted != truth) & (admitted != NOBODY))
 
-        strangers = virtual.stranger_attempts(casts, attempts, random)
-        admitted, closeness = admit(policy, casts, strangers)
-        self.opened.append(admitted != NOBODY)
-        self.closeness.append(closeness)
-        self.owners.append(np.array([casts[modality].owner[strangers[modality]] for modality in casts]))
+        made = 0
+        for _ in range(MAX_JOININGS if len(casts) > 1 else 1):  # One modality has nothing to rejoin.
+            joined = {modality: virtual.rejoined(part, random) for modality, part in casts.items()}
+            strangers = virtual.stranger_attempts(joined, min(attempts - made, _MOST_PER_JOINING), random)
+            admitted, closeness = admit(policy, joined, strangers)
+            self.opened.append(admitted != NOBODY)
+            self.closeness.append(closeness)
+            self.owners.append(np.array([casts[modality].owner[strangers[modality]] for modality in casts]))
+            if (made := made + len(admitted)) == attempts:
+                break
 
         for genuine in policy.require if policy.votes > 1 else ():
             halves = virtual.half_stranger_attempts(casts, genuine, HALF_STRANGERS, random)
@@ -96,7 +105,7 @@ class _Tally:
         in showing how attempts that share a person go together.
         """
         opened, closeness = np.concatenate(self.opened), np.concatenate(self.closeness)
-        near = (closeness >= np.sort(closeness)[-NEAR_MISSES:][0]) & (closeness > 0)
+        near = (closeness >= np.unique(closeness)[-NEAR_MISSES:][0]) & (closeness > 0)
         owners = list(np.concatenate(self.owners, axis=1))
         effect = max(design_effect(events, owners) for events in (opened, opened | near))
         low, high = Share(opened.sum() / effect, len(opened) / effect).interval(tail=0.05)
@@ -120,7 +129,7 @@ class _Tally:
 def measure(
     sets: Sets, policy: Policy, attempts: int, people: int | None = None, relearn: bool = False
 ) -> Findings:
-    """Each round joins and enrols other people, until `policy` has met `attempts` strangers."""
+    """Each round enrols other people. `policy` meets `attempts` strangers, if the sets can make so many."""
     available = min(virtual.can_enrol(*sets[modality], relearn) for modality in sets)
     people = people or max(available * 2 // 3, 1)
     if people > available - 2:
@@ -129,16 +138,12 @@ def measure(
         )
     tallies = [_Tally(each) for each in dict.fromkeys([policy, *each_combination(list(sets), policy)])]
     random = np.random.default_rng(0)
-    for rounds in range(1, MAX_ROUNDS + 1):
+    for number in range(ROUNDS):
         casts = {modality: virtual.cast(*sets[modality], people, relearn, random) for modality in sets}
         for tally in tallies:
-            tally.play(casts, people, -(-attempts // MIN_ROUNDS), rounds)
-        # One modality has nothing to recombine, so more rounds would only repeat its samples.
-        if rounds >= MIN_ROUNDS and (
-            sum(map(len, tallies[0].opened)) >= attempts or not policy.modalities[1:]
-        ):
-            break
-    return Findings(people, rounds, [tally.outcome() for tally in tallies], list(_notes(sets, relearn)))
+            wanted = attempts if tally.policy == policy else min(attempts, ATTEMPTS_AT_OTHER_POLICIES)
+            tally.play(casts, people, ceil(wanted / ROUNDS), number)
+    return Findings(people, ROUNDS, [tally.outcome() for tally in tallies], list(_notes(sets, relearn)))
 
 
 def admit(

@@ -2,19 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from math import prod
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from doorward.lab.evaluation.evaluate import Samples, can_learn, templates_by_person
 from doorward.lab.evaluation.rates import Indices
-from doorward.lab.evaluation.scoring import Matcher
+from doorward.lab.evaluation.scoring import Extracted, Matcher
 from doorward.lab.evaluation.workers import run_jobs
 from doorward.shared.gallery import Gallery
 
 ENROLLED_SAMPLES = 3
 NOBODY = -1
+_SEARCHES_A_JOB = 32
 
 Attempts = dict[str, Indices]
 """For each modality, the probe that each attempt shows."""
@@ -56,19 +59,18 @@ def cast(matcher: Matcher, samples: Samples, people: int, relearn: bool, random:
             samples.enrolled[i] for i in earlier if not isinstance(samples.enrolled[i], str)
         ]
 
-    gallery = Gallery(matcher.algorithm, templates)
     probes = [samples.probes[index] for index in np.flatnonzero(is_probe)]
-    evidence = np.zeros((len(probes), people), np.float32)
-    searches = run_jobs(
-        lambda probe: {} if isinstance(probe, str) else gallery.identify(probe),
-        probes,
-        len(probes),
-        f"{matcher.name}: searching",
-        cores=1,
-    )
-    for found, row in zip(searches, evidence, strict=True):
-        row[[int(name) for name in found]] = list(found.values())
+    jobs = [probes[start : start + _SEARCHES_A_JOB] for start in range(0, len(probes), _SEARCHES_A_JOB)]
+    work = partial(_search, matcher, templates)
+    evidence = np.concatenate([*run_jobs(work, jobs, len(jobs), f"{matcher.name}: searching", matcher.cores)])
     return Cast(samples.person[is_probe], enrolled_as[is_probe], evidence)
+
+
+def rejoined(part: Cast, random: np.random.Generator) -> Cast:
+    """The same samples, handed to other virtual people. Strangers then meet a new door without a new search."""
+    number = random.permutation(part.evidence.shape[1]).astype(np.int32)
+    enrolled_as = np.where(part.enrolled_as == NOBODY, NOBODY, number[part.enrolled_as])
+    return Cast(part.owner, enrolled_as, part.evidence[:, number.argsort()])
 
 
 def genuine_attempts(casts: Mapping[str, Cast], people: int) -> Attempts:
@@ -92,6 +94,17 @@ def half_stranger_attempts(
     choices = {modality: _probes_of(part, NOBODY) for modality, part in casts.items()}
     choices[genuine] = np.flatnonzero(casts[genuine].enrolled_as != NOBODY).astype(np.int32)
     return _recombine(choices, most, random)
+
+
+def _search(
+    matcher: Matcher, templates: dict[str, list[Extracted]], probes: list[Extracted]
+) -> NDArray[np.float32]:
+    gallery: Gallery[Any] = Gallery(matcher.algorithm, templates)
+    evidence = np.zeros((len(probes), len(templates)), np.float32)
+    for probe, row in zip(probes, evidence, strict=True):
+        found = {} if isinstance(probe, str) else gallery.identify(probe)
+        row[[int(name) for name in found]] = list(found.values())
+    return evidence
 
 
 def _teachers(matcher: Matcher, people: int, relearn: bool) -> int:

@@ -167,7 +167,7 @@ def _roc(
     }
     if len(modalities) > 1:
         ways |= {
-            "sum": (modalities, sum),
+            "plain sum": (modalities, sum),
             "weakest (all)": (modalities, min),
             "strongest (any)": (modalities, max),
         }

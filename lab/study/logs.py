@@ -9,7 +9,7 @@ from doorward.bus.errors import Problem
 from doorward.shared.tables import Row, read_table, write_table
 
 MODES = {"E1": "no help", "E2": "tones", "E3": "instructions", "E4": "tones and instructions"}
-FORMAT = "1"
+FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def read_logs(paths: Sequence[Path]) -> Logs:
     for file in dict.fromkeys(files):
         for row in read_table(file, ("person", "mode", "time_s", "score"), ("pose", "format")):
             person, mode = row.filled("person"), row["mode"].upper()
-            if row["format"] not in ("", FORMAT):
+            if row["format"] and _number(row, "format") != FORMAT:
                 raise row.problem(f"format {row['format']!r} is not this version's, {FORMAT}")
             if mode not in MODES:
                 raise row.problem(f"mode must be one of {', '.join(MODES)}, not {row['mode']!r}")

@@ -29,6 +29,13 @@ def test_skipping_hopeless_attempts_changes_no_decision(policy, seed):
         assert admitted == int(verdict.person or virtual.NOBODY)
 
 
+def test_rejoining_moves_evidence_with_its_person():
+    part = virtual.Cast(np.arange(6), np.array([0, 1, 2, 3, 4, virtual.NOBODY]), np.eye(6, 5, dtype="f4"))
+    joined = virtual.rejoined(part, np.random.default_rng(0))
+    assert joined.enrolled_as.tolist() == [*joined.evidence[:5].argmax(axis=1), virtual.NOBODY]
+    assert joined.enrolled_as.tolist() != part.enrolled_as.tolist()
+
+
 @pytest.fixture
 def sets(toy_set):
     roots = {m: toy_set(m, people=18, samples=4, seed=seed) for seed, m in enumerate(["fingerprint", "face"])}
@@ -37,13 +44,13 @@ def sets(toy_set):
 
 def test_owners_get_in_and_strangers_and_halves_do_not(toy, sets, run):
     toy.Toy.calibration = Calibration(((-120.0, 0.0), (-30.0, 3.0), (0.0, 8.0)))
-    found = run("strangers", *sets, "--attempts", 2000, "--json")
+    found = run("strangers", *sets, "--attempts", 10_000, "--json")
     main = found["outcomes"][0]
     assert (found["people"], found["rounds"], main["policy"]) == (12, 4, "scores of fingerprint, face")
     assert main["let_in"] == main["genuine_attempts"] == 4 * 12 * 2
-    assert (main["wrong_openings"], main["stranger_attempts"]) == (0, 4 * 24**2)
+    assert (main["wrong_openings"], main["stranger_attempts"]) == (0, 10_000)
     assert main["half_stranger_attempts"] == 4 * 2 * 24**2 and not main["half_stranger_openings"]
-    assert main["upper_bound"] > 2 * 3 / main["stranger_attempts"]
+    assert main["upper_bound"] > 2 * 3 / 10_000  # Three in as many would hold for independent attempts.
     assert main["budget_is"] == "extrapolated"
     assert "virtual" in run("strangers", *sets, "--attempts", 10)
 
