@@ -6,7 +6,15 @@ from pathlib import Path
 from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from doorward.bus.errors import Problem, first_mistake
@@ -50,6 +58,57 @@ class Console(_Table):
     host: str = "127.0.0.1"
     """Any address but loopback is served with TLS."""
     port: int = Field(default=8470, ge=1, le=65535)
+
+
+class HomeAssistant(_Table):
+    """Home Assistant's own broker. Files are relative to the site's folder."""
+
+    host: str = Field(min_length=1)
+    port: int | None = Field(default=None, ge=1, le=65535)
+    """By default 8883 with TLS and 1883 without."""
+    user: str | None = None
+    password: SecretStr | None = None
+    """Best given as `DOORWARD_HOME_ASSISTANT__PASSWORD`."""
+    password_file: Path | None = None
+    tls: bool | None = None
+    """By default on, unless the host is loopback."""
+    authority: Path | None = None
+    """A certificate to trust in place of the system's."""
+    discovery_prefix: str = Field(default="homeassistant", pattern=r"^[\w-]+(/[\w-]+)*$")
+    node: Slug = "doorward"
+    """Tells apart several sites that share one Home Assistant."""
+    names: bool = False
+    """Whether access events say who it was."""
+
+    @property
+    def uses_tls(self) -> bool:
+        return not is_loopback(self.host) if self.tls is None else self.tls
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.password and self.password_file:
+            raise ValueError("give password or password_file, not both")
+        if (self.password or self.password_file) and not self.user:
+            raise ValueError("a password needs a user")
+        if self.authority and not self.uses_tls:
+            raise ValueError("an authority needs tls = true")
+        return self
+
+
+class Metrics(_Table):
+    host: str = "127.0.0.1"
+    """Any address but loopback is served with TLS, from `certificate` and `key`."""
+    port: int = Field(default=9470, ge=1, le=65535)
+    certificate: Path | None = None
+    key: Path | None = None
+
+    @model_validator(mode="after")
+    def _is_private(self) -> Self:
+        if (self.certificate is None) != (self.key is None):
+            raise ValueError("give both certificate and key")
+        if not self.certificate and not is_loopback(self.host):
+            raise ValueError("a host off loopback needs a certificate and a key, for TLS")
+        return self
 
 
 class Lock(_Table):
@@ -124,6 +183,8 @@ class Settings(BaseSettings):
     """Turns the spoof check off, and in a trial the slow-down too."""
     broker: Broker = Broker()
     console: Console = Console()
+    home_assistant: HomeAssistant | None = None
+    metrics: Metrics | None = None
     matchers: dict[Slug, Matcher] = {}
     doors: dict[Slug, Door] = Field(min_length=1)
 

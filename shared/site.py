@@ -23,6 +23,8 @@ ADMIN = Seat(service="admin", role=Role.ADMIN)
 CONSOLE = Seat(service="console", role=Role.ADMIN)
 REGISTRY = Seat(service="registry", role=Role.REGISTRY)
 DECIDER = Seat(service="fusion-decider", role=Role.DECIDER)
+HOME_ASSISTANT = Seat(service="home-assistant", role=Role.OBSERVER)
+METRICS = Seat(service="metrics", role=Role.OBSERVER)
 
 
 class Site:
@@ -65,7 +67,9 @@ class Site:
             for modality in self.settings.modalities
         ]
         at_doors = [seat for door in self.settings.doors for seat in self.door_seats(door)]
-        return [REGISTRY, DECIDER, *matchers, *at_doors]
+        optional = {HOME_ASSISTANT: self.settings.home_assistant, METRICS: self.settings.metrics}
+        observers = [seat for seat, table in optional.items() if table is not None]
+        return [REGISTRY, DECIDER, *matchers, *at_doors, *observers]
 
     def door_seats(self, door: str) -> list[Seat]:
         sensors: dict[str, list[str]] = {}
