@@ -4,6 +4,8 @@ import secrets
 
 from doorward.bus.identity import Directory, Seat, Secrets
 from doorward.bus.stored import read_stored, write_stored
+from doorward.shared.deploy import mosquitto
+from doorward.shared.settings import is_loopback
 from doorward.shared.site import ADMIN, CONSOLE, Site
 
 
@@ -12,6 +14,7 @@ def provision(site: Site) -> None:
     # With a database but no key, a new key would only hide the loss.
     if not site.storage_key_path.exists() and not site.database_path.exists():
         write_stored(site.storage_key_path, secrets.token_bytes(32))
+    _certify(site)
 
 
 def admit(site: Site, seats: list[Seat]) -> None:
@@ -26,3 +29,19 @@ def admit(site: Site, seats: list[Seat]) -> None:
         parties[seat.name] = site.secrets(seat.name).party(seat)
     if parties != before.parties:
         write_stored(site.directory_path, Directory(parties=parties, revoked=before.revoked), mode=0o644)
+    if site.settings.broker.kind == "mosquitto":
+        mosquitto.write_settings(site)
+
+
+def _certify(site: Site) -> None:
+    broker, console = site.settings.broker, site.settings.console
+    if not broker.tls and is_loopback(console.host):
+        return
+    from doorward.shared.deploy.certificates import BROKER_LIFE, CONSOLE_LIFE, Authority, machine_names
+
+    authority = Authority(site)
+    if broker.tls:
+        hosts = [broker.host, "localhost", "127.0.0.1"]
+        authority.certify(mosquitto.folder_of(site) / "broker.crt", hosts, BROKER_LIFE)
+    hosts = [console.host, broker.host, *machine_names()]
+    authority.certify(site.folder / "tls" / "console.crt", hosts, CONSOLE_LIFE)
