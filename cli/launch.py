@@ -1,5 +1,6 @@
 """From a service's name to its running code. Each imports only its own libraries."""
 
+import socket
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from importlib import import_module
@@ -11,7 +12,8 @@ from pydantic import TypeAdapter
 from doorward.bus.errors import Problem
 from doorward.bus.identity import Role, Seat
 from doorward.bus.messages import Slug
-from doorward.shared.site import Site
+from doorward.shared.probe import TIMEOUT_S, probe, probe_address
+from doorward.shared.site import CONSOLE, Site
 from doorward.shared.supervisor import Unit
 
 SITE_WIDE = ("registry", "fusion-decider", "console", "home-assistant", "metrics")
@@ -38,6 +40,29 @@ def launch(
 
         return sensor.serve(site, seat)
     return _actuator(site, seat)
+
+
+def check_running(
+    site: Site, service: str, door: str | None, algorithm: str | None, instance: str | None
+) -> None:
+    """Raises unless what `launch` starts from the same arguments is ready on this machine."""
+    if service == "broker":
+        broker = site.settings.broker
+        try:
+            socket.create_connection((broker.host, broker.port), TIMEOUT_S).close()
+        except OSError as error:
+            raise Problem(f"no broker at {broker.host}:{broker.port}: {error}") from error
+        return
+    seat = CONSOLE if service == CONSOLE.service else _seat(site, service, door)
+    if seat.role == Role.MATCHER:
+        instance = instance or algorithm or site.settings.algorithms(seat.modalities[0])[0]
+    else:
+        instance = seat.door or "main"
+    status = probe(probe_address(site.folder, seat.name, instance))
+    if status is None:
+        raise Problem(f"{service} ({instance}) is not running on this machine")
+    if status.state != "ready":
+        raise Problem(f"{service} ({instance}): {status.state}" + f": {status.detail}" * bool(status.detail))
 
 
 def extra_units(site: Site) -> list[Unit]:

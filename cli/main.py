@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from doorward.cli import demo, enrol, init, lab, models, people, run, trial, watch
+from doorward.cli import demo, enrol, init, lab, models, operate, people, run, trial, watch
 
 app = typer.Typer(
     help="An open biometric door. Start with `doorward demo`.",
@@ -22,6 +22,7 @@ app.command()(enrol.enrol)
 app.add_typer(people.app, name="people")
 app.command()(watch.watch)
 app.command()(watch.audit)
+app.add_typer(operate.app)
 app.command()(trial.trial)
 app.add_typer(lab.app)
 

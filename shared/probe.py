@@ -1,0 +1,50 @@
+"""Lets a health check ask a service on the same machine how it is, with no key and nothing written to disk."""
+
+import asyncio
+import hashlib
+import socket
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from doorward.bus.client import Bus
+from doorward.bus.messages import Status
+
+TIMEOUT_S = 3.0
+
+
+def probe_address(folder: Path, name: str, instance: str) -> str:
+    """A socket in Linux's abstract namespace, which vanishes with its process."""
+    return "\0doorward-" + hashlib.sha256(bytes(folder.resolve() / name / instance)).hexdigest()[:32]
+
+
+class ProbedBus(Bus):
+    """It answers from the handlers' thread, so a service that is stuck does not answer."""
+
+    def answer_probes(self, address: str) -> None:
+        self.soon(lambda: self.spawn(self._listen(address)))
+
+    async def _listen(self, address: str) -> None:
+        # Not on Linux, or a replica has the name: neither should stop a service.
+        with suppress(OSError):
+            async with await asyncio.start_unix_server(self._tell, address) as server:
+                await server.serve_forever()
+
+    def _tell(self, _reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        state, detail = self._status if self.connected else ("offline", self._link.trouble)
+        writer.write(Status(state=state, detail=detail, time=time.time()).model_dump_json().encode())
+        writer.close()
+
+
+def probe(address: str) -> Status | None:
+    """None if no such service runs on this machine."""
+    with socket.socket(socket.AF_UNIX) as line:
+        line.settimeout(TIMEOUT_S)
+        try:
+            line.connect(address)
+            with line.makefile("rb") as answer:
+                return Status.model_validate_json(answer.read())
+        except TimeoutError:
+            return Status(state="fault", detail="it is running but does not answer", time=time.time())
+        except OSError:
+            return None
