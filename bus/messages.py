@@ -39,6 +39,8 @@ class Trigger(Message):
     """The key of the one person to verify."""
     modality: Slug | None = None
     """What to capture."""
+    seconds: float = Field(default=0, ge=0, le=60)
+    """How much of a signal to capture."""
     after: Token | None = None
     """The sender's last attempt. If that is still live, it gives way: the person is starting again."""
 
@@ -160,9 +162,11 @@ class Command(Message):
 
 
 class Guidance(Message):
-    """How a face is placed before a door's camera, for the door's buzzer."""
+    """How a face is placed before a door's camera, for the door's buzzer or screen."""
 
     pose: Literal["none", "turned", "frontal"]
+    advice: Literal["left", "right", "up", "down", "closer", "back"] | None = None
+    """Which way the person should move."""
 
 
 class DoorState(Message):

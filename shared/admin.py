@@ -25,6 +25,7 @@ CONSENT = (
 DOOR_TIMEOUT_S = 3.0
 MATCHER_TIMEOUT_S = 30.0
 CATCH_UP_S = 30.0
+SIGNAL_S = 10.0
 
 Taken = Mapping[str, p.Extracted]
 """One sample's template under each of its modality's algorithms."""
@@ -67,11 +68,12 @@ class Admin:
                 ) from None
             yield attempt, ended
 
-    async def capture(self, door: str, modality: str) -> tuple[Frame, ...]:
-        """The next thing presented to one of a door's sensors. The door stays shut."""
+    async def capture(self, door: str, modality: str, seconds: float = SIGNAL_S) -> tuple[Frame, ...]:
+        """The next thing presented to one of a door's sensors. Of a signal, that many `seconds`."""
         if modality not in self.settings.doors[door].wired:
             raise Problem(f"door {door} has no {modality} sensor")
-        async with self.attempt(door, Trigger(purpose="capture", modality=modality)) as (attempt, ended):
+        trigger = Trigger(purpose="capture", modality=modality, seconds=seconds)
+        async with self.attempt(door, trigger) as (attempt, ended):
             try:
                 answer: Presentation | Absence = await asyncio.wait_for(ended, attempt.remaining_s)
             except TimeoutError:

@@ -2,9 +2,19 @@
 
 import logging
 import os
-import sys
+from contextlib import suppress
 
 import structlog
+
+
+class _Stderr:
+    """A full disk must not stop the handler that was only writing to the log."""
+
+    def msg(self, line: str) -> None:
+        with suppress(OSError):
+            os.write(2, f"{line}\n".encode(errors="backslashreplace"))
+
+    debug = info = warning = error = critical = exception = msg
 
 
 def start_logging(service: str, level: int = logging.INFO) -> None:
@@ -28,7 +38,7 @@ def start_logging(service: str, level: int = logging.INFO) -> None:
             ),
         ],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda *_: _Stderr(),
     )
     # amqtt warns of every client that goes away.
     logging.getLogger("amqtt").setLevel(logging.CRITICAL)

@@ -21,7 +21,7 @@ from doorward.bus.messages import Absence, Attempt, DoorState, Feedback, Guidanc
 from doorward.bus.topics import ABSENCE, ATTEMPT, CAPTURE, FEEDBACK, GUIDANCE, SAMPLE, STATE, TRIGGER
 from doorward.shared import plugins
 from doorward.shared.frames import to_frame
-from doorward.shared.samples import Refusal
+from doorward.shared.samples import Refusal, Sample, Signal
 from doorward.shared.settings import Door
 from doorward.shared.site import Site
 from doorward.shared.source import DeviceFault, Source
@@ -29,6 +29,7 @@ from doorward.shared.source import DeviceFault, Source
 MAX_SAMPLE_AGE_S = 2.0
 TRIGGER_WAIT_S = 1.0
 EAGER_POLL_S = 0.01
+GUIDANCE_S = 0.06
 RETRY_PAUSE_S = 0.5
 RESEND_S = 2.0
 MAX_SENDS = 3
@@ -64,7 +65,7 @@ class Runner:
         self._job: _Job | None = None
         self._last_attempt: str | None = None
         self._seen_at: float | None = None
-        self._triggered_at = -TRIGGER_WAIT_S
+        self._triggered_at = self._guided_at = -TRIGGER_WAIT_S
         # What lies on the sensor at the start may have served an attempt already.
         self._lifted = False
         bus.subscribe(ATTEMPT, lambda received: self._news.put(partial(self._on_attempt, received)))
@@ -113,7 +114,8 @@ class Runner:
     def _sense(self) -> None:
         self._seen_at = time.monotonic() if self._source.sense() else None
         self._lifted = self._lifted or self._seen_at is None
-        if self._door.lock.buzzer and self._is_wanted() and (pose := self._source.pose()):
+        if self._job and time.monotonic() - self._guided_at >= GUIDANCE_S and (pose := self._source.pose()):
+            self._guided_at = time.monotonic()
             self._bus.publish(GUIDANCE, Guidance.model_validate({"pose": pose}), door=self._address["door"])
 
     def _is_wanted(self) -> bool:
@@ -132,10 +134,14 @@ class Runner:
         attempt = job.attempt.message
         self._lifted, self._seen_at, job.wanted_at = False, None, None
         try:
-            frames = tuple(to_frame(sample) for sample in self._source.capture())
+            samples = self._source.capture()
         except Refusal as refusal:
             self._try_again(job, str(refusal))
             return
+        if self._source.can_retry and _is_shorter(samples[-1], attempt.trigger.seconds):
+            job.wanted_at = time.monotonic() + RETRY_PAUSE_S
+            return
+        frames = tuple(to_frame(sample) for sample in samples)
         job.number += 1
         presentation = Presentation(
             attempt=attempt.id, number=job.number, frames=frames, claim=attempt.trigger.claim
@@ -212,6 +218,10 @@ class Runner:
             job.unanswered = None
             if feedback.refusal and not feedback.final:
                 self._try_again(job, feedback.refusal)
+
+
+def _is_shorter(sample: Sample, seconds: float) -> bool:
+    return isinstance(sample, Signal) and len(sample.values) < seconds * sample.rate_hz
 
 
 def make_source(site: Site, door: str, modality: str) -> Source[Any]:

@@ -41,7 +41,7 @@ class Attempts:
             self.live = None
         if self.live or trigger.purpose == "cancel" or (trigger.purpose in GUESSES and self.is_slowed(now)):
             return None
-        self.live = Live(new_token(), trigger, now, now + self._time_allowed_s)
+        self.live = Live(new_token(), trigger, now, now + self._time_allowed_s + trigger.seconds)
         return self.live
 
     @staticmethod

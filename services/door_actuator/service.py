@@ -47,7 +47,9 @@ class Actuator:
 
     def _on_trigger(self, received: Received[Trigger]) -> None:
         trigger = received.message
-        if received.sender.role != Role.ADMIN and (trigger.purpose != "entry" or trigger.claim):
+        if received.sender.role != Role.ADMIN and (
+            trigger.purpose != "entry" or trigger.claim or trigger.seconds
+        ):
             log.warning("dropped", why="a sensor may ask only for a plain entry")
             return
         if live := self._attempts.begin(trigger, time.monotonic()):
