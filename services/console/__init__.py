@@ -1,0 +1,1 @@
+"""The web console and the door screens: a client of the bus like any other."""

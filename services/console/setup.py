@@ -1,0 +1,56 @@
+"""What the command line needs of the console. It imports nothing of the web."""
+
+import secrets
+import socket
+from pathlib import Path
+
+from doorward.services.console.state import StateFile
+from doorward.shared.settings import is_loopback
+from doorward.shared.site import Site
+
+LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
+EVERY_ADDRESS = ("0.0.0.0", "::")
+
+
+def setup_token(site: Site) -> str | None:
+    """The one-time token that sets the first password; None once there is a password."""
+    with StateFile(site).change() as state:
+        if not state.password_hash and not state.setup_token:
+            state.setup_token = secrets.token_hex(12)
+        return state.setup_token
+
+
+def reset_password(site: Site) -> None:
+    """Signs everybody out, and `setup_token` then gives a new token. Screens stay paired."""
+    with StateFile(site).change() as state:
+        state.password_hash = state.setup_token = None
+
+
+def address(site: Site) -> str:
+    host, port = site.settings.console.host, site.settings.console.port
+    scheme = "http" if is_loopback(host) else "https"
+    if host in EVERY_ADDRESS:
+        host = next((name for name in _certified_names(site) if not is_loopback(name)), socket.gethostname())
+    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
+
+
+def tls_files(site: Site) -> tuple[Path, Path]:
+    """The certificate and its key."""
+    return site.folder / "tls" / "console.crt", site.folder / "tls" / "console.key"
+
+
+def host_names(site: Site) -> set[str]:
+    """The names under which the console answers."""
+    host = site.settings.console.host
+    return {host.lower(), *LOOPBACK_NAMES, *([] if is_loopback(host) else _certified_names(site))}
+
+
+def _certified_names(site: Site) -> list[str]:
+    from cryptography import x509
+
+    try:
+        certificate = x509.load_pem_x509_certificate(tls_files(site)[0].read_bytes())
+        names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+    except (OSError, ValueError, x509.ExtensionNotFound):
+        return []  # Starting the console says what is wrong with it.
+    return [str(name.value).lower() for name in names if isinstance(name, x509.DNSName | x509.IPAddress)]
