@@ -23,8 +23,8 @@ _FRONTAL = "haarcascade_frontalface_alt2.xml"
 _PROFILE = "haarcascade_profileface.xml"
 _SEARCH_PX = 160  # The frame's shorter side while searching. The cascades' window is 20: an eighth of it.
 _LONGEST_SEARCH_PX = 640
-_SMALLEST_PROFILE_PX = 32  # Small windows take most of the time, and this cascade is the slow one.
-_QUICK_STEP = 1.2
+_SMALLEST_PROFILE_PX = 40  # Small windows take most of the time, and this cascade is the slow one.
+_SIZE_STEP = 1.1  # At 1.2, a third of distant faces are missed.
 _SURE = 0.5  # Ten windows agree.
 _NEAR_ENOUGH, _TOO_NEAR = 0.25, 0.75  # The face's width over the frame's shorter side.
 _OFF_CENTRE = 0.17  # Of the frame's width or height.
@@ -46,7 +46,7 @@ class Framing:
 def framing(pixels: NDArray[np.uint8]) -> Framing:
     """Judges the largest face in a grey or BGR frame."""
     pose: Pose = "frontal"
-    box, sureness = _largest(frontal_faces(pixels, _QUICK_STEP))
+    box, sureness = _largest(frontal_faces(pixels))
     if sureness < _SURE:
         # The frontal cascade also answers, weakly, to a turned face.
         side_box, side_sureness = _largest(_turned_faces(pixels))
@@ -57,9 +57,9 @@ def framing(pixels: NDArray[np.uint8]) -> Framing:
     return Framing(pose, _advice(box, *pixels.shape[:2]), (sureness + (pose == "frontal")) / 2, box)
 
 
-def frontal_faces(pixels: NDArray[np.uint8], step: float = 1.1) -> list[tuple[Box, float]]:
-    """Viola-Jones: each face's box, and a confidence from 0 to 1. `step` is the ratio between sizes tried."""
-    return _search(_FRONTAL, pixels, step)
+def frontal_faces(pixels: NDArray[np.uint8]) -> list[tuple[Box, float]]:
+    """Viola-Jones: each face's box, and a confidence from 0 to 1."""
+    return _search(_FRONTAL, pixels)
 
 
 def _largest(faces: list[tuple[Box, float]]) -> tuple[Box | None, float]:
@@ -69,13 +69,11 @@ def _largest(faces: list[tuple[Box, float]]) -> tuple[Box | None, float]:
 def _turned_faces(pixels: NDArray[np.uint8]) -> list[tuple[Box, float]]:
     # The profile cascade knows one side only; a mirror shows it the other.
     mirror = np.asarray(cv2.flip(pixels, 1), np.uint8)
-    faces, mirrored = (_search(_PROFILE, view, 1.1, _SMALLEST_PROFILE_PX) for view in (pixels, mirror))
+    faces, mirrored = (_search(_PROFILE, view, _SMALLEST_PROFILE_PX) for view in (pixels, mirror))
     return faces + [((pixels.shape[1] - x - w, y, w, h), sureness) for (x, y, w, h), sureness in mirrored]
 
 
-def _search(
-    cascade: str, pixels: NDArray[np.uint8], step: float, smallest_px: int = 0
-) -> list[tuple[Box, float]]:
+def _search(cascade: str, pixels: NDArray[np.uint8], smallest_px: int = 0) -> list[tuple[Box, float]]:
     rows, columns = pixels.shape[:2]
     scale = min(1, _SEARCH_PX / min(rows, columns), _LONGEST_SEARCH_PX / max(rows, columns))
     grey = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY) if pixels.ndim == 3 else pixels
@@ -83,7 +81,7 @@ def _search(
     if not hasattr(_cascades, cascade):
         setattr(_cascades, cascade, cv2.CascadeClassifier(str(Path(haarcascades, cascade))))
     boxes, votes = getattr(_cascades, cascade).detectMultiScale2(
-        small, step, minNeighbors=3, minSize=(smallest_px, smallest_px)
+        small, _SIZE_STEP, minNeighbors=3, minSize=(smallest_px, smallest_px)
     )
     return [
         ((int(x / scale), int(y / scale), int(w / scale), int(h / scale)), float(count / (count + 10)))

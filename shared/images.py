@@ -7,7 +7,7 @@ from typing import IO
 
 import cv2
 import numpy as np
-import pi_heif
+import pi_heif  # type: ignore[import-untyped]
 import PIL.Image
 import PIL.ImageOps
 from numpy.typing import NDArray
@@ -89,4 +89,4 @@ def _eight_bits(deep: NDArray[np.generic]) -> NDArray[np.uint8]:
     values = np.nan_to_num(deep.astype(np.float32), posinf=0).clip(0)
     brightest = float(values.max())
     white = next((2**bits - 1 for bits in (1, 8, 10, 12, 16) if brightest < 2**bits), brightest)
-    return np.rint(np.minimum(values * (255 / white), 255)).astype(np.uint8)
+    return np.asarray(np.rint(np.minimum(values * (255 / white), 255)), np.uint8)

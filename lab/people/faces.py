@@ -31,13 +31,16 @@ def face(person: int, impression: int) -> Image:
         raise ValueError(f"there are {PORTRAITS} portraits, so no person {person}")
     package, file, centre, width_px = _PORTRAITS[person]
     random = np.random.default_rng([person, impression])
-    placing = cv2.getRotationMatrix2D(centre, random.uniform(-6, 6), random.uniform(175, 205) / width_px)
+    tilt_deg, scale = random.uniform(-6, 6), random.uniform(175, 205) / width_px
+    placing = np.array(cv2.getRotationMatrix2D(centre, tilt_deg, scale), np.float64)
     placing[:, 2] += np.divide(FRAME_PX, 2) - centre + random.uniform(-25, 25, 2)
     portrait = _portrait(package, file).pixels
     frame = cv2.warpAffine(
         portrait, placing, FRAME_PX, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
     )
-    side_light = np.linspace(*random.uniform(0.8, 1.1, 2), FRAME_PX[0], dtype=np.float32)[:, None]
+    side_light = np.linspace(
+        random.uniform(0.8, 1.1), random.uniform(0.8, 1.1), FRAME_PX[0], dtype=np.float32
+    )[:, None]
     noise = 1.5 * random.standard_normal(frame.shape, np.float32)
     return Image(np.clip(frame * side_light + noise, 0, 255).astype(np.uint8))
 

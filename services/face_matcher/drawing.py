@@ -35,7 +35,7 @@ def joined(left: Pixels, right: Pixels, starts: Floats, ends: Floats) -> Pixels:
     """Two pictures side by side, with a line for each match."""
     both = np.hstack([left, right])
     lines = np.stack([starts, ends + np.array([left.shape[1], 0])], axis=1)
-    cv2.polylines(both, list(np.rint(lines).astype(np.int32)), False, _GREEN, 1, cv2.LINE_AA)
+    cv2.polylines(both, list(np.rint(lines).astype(np.int32)), False, _GREEN, 2, cv2.LINE_AA)
     return both
 
 

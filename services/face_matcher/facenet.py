@@ -19,8 +19,8 @@ from doorward.shared.samples import Refusal
 from doorward.shared.stages import Picture, Stage
 
 SIDE_PX = 160  # Paper A.
-WIDENED = 1.3  # The paper gives no margin.
-# The paper gives no cuts. These are the quartiles of a normal distribution, so the four codes are equally used.
+WIDENED, RAISED = 1.3, 0.1  # The paper gives no margin. BlazeFace's box leaves out the forehead.
+# Nor does it give the cuts. The quartiles of a normal distribution use the four codes equally.
 LSSC_CUTS = np.array([0.6745, 0, -0.6745])
 
 
@@ -114,7 +114,9 @@ class FaceNetLssc(FaceAlgorithm[Code]):
 
 
 def crop(face: Face) -> Pixels:
-    return cut(face.frame, upright(face, SIDE_PX, WIDENED), SIDE_PX)
+    placing = upright(face, SIDE_PX, WIDENED)
+    placing[1, 2] += SIDE_PX * RAISED / WIDENED
+    return cut(face.frame, placing, SIDE_PX)
 
 
 def lssc(vector: Floats) -> NDArray[np.bool_]:

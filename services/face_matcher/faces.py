@@ -1,7 +1,7 @@
 """Which face is judged: the most prominent, and the same one through a burst."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from doorward.shared.samples import Refusal
 
 Pixels = NDArray[np.uint8]
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating[Any]]
 
 MIN_FACE_PX = 32
 SAME_FACE_OVERLAP = 0.4
@@ -48,7 +48,7 @@ def most_prominent(faces: Sequence[Face]) -> Face:
         raise Refusal("no face found: look at the camera")
     face = max(faces, key=prominence)
     if face.size_px < MIN_FACE_PX:
-        raise Refusal("the face is too small: come closer")
+        raise Refusal("no face found near enough: come closer")
     return face
 
 

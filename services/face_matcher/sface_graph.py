@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import flatbuffers
+import flatbuffers  # type: ignore[import-untyped]
 import numpy as np
 import onnx
 from ai_edge_litert import schema_py_generated as schema
@@ -31,9 +31,9 @@ class _Layer(NamedTuple):
     weights: Floats
     """(outputs, rows, columns, inputs), with the batch normalisation folded in."""
     bias: Floats
-    stride: int = 1
-    slopes: Floats | None = None
-    """Of the PReLU that follows."""
+    stride: int
+    slopes: Floats
+    """Of the PReLU that follows. The last layer has none."""
 
 
 def sface_as_tflite(path: Path) -> bytes:
@@ -54,7 +54,7 @@ def _layers(graph: onnx.GraphProto) -> Iterator[_Layer]:
     values = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
     chain: list[tuple[list[Any], dict[str, Any]]] = []
     for node in graph.node:
-        inputs = [values.get(name) for name in node.input]
+        inputs: list[Any] = [values.get(name) for name in node.input]
         if node.op_type == "DequantizeLinear":
             values[node.output[0]] = _dequantise(*inputs)
         elif node.op_type == "Reshape":
@@ -71,7 +71,7 @@ def _layers(graph: onnx.GraphProto) -> Iterator[_Layer]:
     gain, offset = _affine(*after)
     weights = weights.reshape(len(bias), len(gain_in), 7, 7).transpose(0, 2, 3, 1)
     bias = bias + weights.sum((1, 2)) @ offset_in
-    yield _Layer(weights * gain_in * gain[:, None, None, None], bias * gain + offset)
+    yield _Layer(weights * gain_in * gain[:, None, None, None], bias * gain + offset, 1, np.empty(0))
 
 
 def _dequantise(codes: NDArray[np.int8], scales: Floats, zeros: NDArray[np.int8]) -> Floats:

@@ -61,7 +61,7 @@ class FaceSift(FaceAlgorithm[Keypoints]):
             forth, back = distinctive(squared), distinctive(squared.T)
             starts = np.vstack([ours.positions[forth], ours.positions[squared.argmin(0)[back]]])
             ends = np.vstack([theirs.positions[squared.argmin(1)[forth]], theirs.positions[back]])
-            title = f"{forth.sum()} matches one way and {back.sum()} the other: score {self.compare(ours, theirs):.3f}"
+            title = f"{forth.sum()} and {back.sum()} matches: score {self.compare(ours, theirs):.3f}"
             stages.append(Picture(title, joined(_zoomed(face), _zoomed(other), starts * _ZOOM, ends * _ZOOM)))
         return stages
 
@@ -72,7 +72,7 @@ def viola_jones(frame: Pixels) -> list[Face]:
 
 
 def crop(face: Face) -> Pixels:
-    """Grey, with the lighting evened out by CLAHE. The cascade needs none: it normalises each window itself."""
+    """Grey, with the lighting evened out by CLAHE. Viola-Jones evens out each window itself."""
     grey = cv2.cvtColor(cut(face.frame, upright(face, SIDE_PX, WIDENED), SIDE_PX), cv2.COLOR_BGR2GRAY)
     return np.asarray(cv2.createCLAHE(2.0, (4, 4)).apply(grey), np.uint8)
 

@@ -30,7 +30,7 @@ class SpoofCheck:
     def vote(self, track: Sequence[Face], frame_count: int) -> Face:
         """The first of `track` that looks live, provided that most of the burst's frames do.
 
-        That face has passed in its own frame, so a photograph swapped in for a moment is never the one matched.
+        It has passed in its own frame, so a photograph swapped in for a moment is never the one matched.
         """
         if track[0].size_px < NEAR_ENOUGH * min(track[0].frame.shape[:2]):
             raise Refusal("the face is too far away: come closer")

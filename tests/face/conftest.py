@@ -1,0 +1,26 @@
+from functools import cache
+
+import pytest
+
+from doorward.shared.plugins import load_algorithm
+
+
+@pytest.fixture(scope="session")
+def load(request):
+    @cache
+    def algorithm(name):
+        if name != "sift":
+            request.getfixturevalue("models")
+        return load_algorithm("face", name)
+
+    return algorithm
+
+
+@pytest.fixture(params=["sface", "facenet", "facenet-lssc", "sift"])
+def algorithm(request, load):
+    return load(request.param)
+
+
+@pytest.fixture
+def sface(load):
+    return load("sface")
