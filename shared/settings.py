@@ -228,7 +228,11 @@ class Settings(BaseSettings):
 
 def read_settings(path: Path) -> Settings:
     try:
-        return Settings(**tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if unknown := sorted(table.keys() - Settings.model_fields.keys()):
+            # pydantic-settings would take some for its own arguments.
+            raise Problem(f"{path}: {unknown[0]}: unknown name")
+        return Settings(**table)
     except FileNotFoundError:
         raise Problem(
             f"{path}: no such file; make a site with `doorward init`, or name one with --site"

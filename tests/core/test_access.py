@@ -1,0 +1,42 @@
+from datetime import date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from doorward.bus.records import Group, Person, Window
+from doorward.services.registry.access import is_within, objection
+
+MONDAY = datetime(2027, 1, 4, tzinfo=ZoneInfo("Europe/Madrid"))
+STAFF = Group(name="staff", doors=("front",), windows=(Window(days=(0,), start=time(8), end=time(18)),))
+
+
+@pytest.mark.parametrize(
+    ("details", "door", "hour", "expected"),
+    [
+        ({}, "front", 8, None),
+        ({}, "front", 18, "outside the schedule"),
+        ({}, "lab", 9, "not in a group that may use this door"),
+        ({"groups": ()}, "front", 9, "not in a group that may use this door"),
+        ({"suspended": True}, "front", 9, "suspended"),
+        ({"expires": date(2027, 1, 4)}, "front", 17, None),
+        ({"expires": date(2027, 1, 3)}, "front", 9, "access has expired"),
+    ],
+)
+def test_objections(details, door, hour, expected):
+    person = Person(**{"id": "1", "name": "One", "groups": ("staff",), **details})
+    assert objection(person, [STAFF], door, MONDAY.replace(hour=hour)) == expected
+
+
+def test_one_group_s_door_is_not_joined_to_another_s_hours():
+    person = Person(id="1", name="One", groups=("staff", "cleaners"))
+    groups = [STAFF, Group(name="cleaners", doors=("lab",))]
+    assert objection(person, groups, "front", MONDAY.replace(hour=23)) == "outside the schedule"
+
+
+@given(st.integers(0, 6), st.integers(0, 23), st.integers(1, 24))
+def test_a_window_covers_its_hours_and_no_others(day, start, length):
+    window = Window(days=(day,), start=time(start), end=time((start + length) % 24))
+    covered = {hour for hour in range(168) if is_within(window, MONDAY + timedelta(hours=hour))}
+    assert covered == {(24 * day + start + hour) % 168 for hour in range(length)}

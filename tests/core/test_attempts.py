@@ -1,0 +1,98 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from doorward.bus.messages import Command, Trigger, new_token
+from doorward.services.door_actuator.alarms import Alarms
+from doorward.services.door_actuator.attempts import Attempts
+
+
+def accept(live):
+    return Command(attempt=live.id, outcome="accept", cause="allowed")
+
+
+def fail(attempts, now, cause="no-match"):
+    live = attempts.begin(Trigger(), now)
+    assert attempts.close(Command(attempt=live.id, outcome="reject", cause=cause), now)
+
+
+def test_an_accept_counts_once():
+    attempts = Attempts(10)
+    live = attempts.begin(Trigger(), 0)
+    assert [attempts.close(accept(live), now) for now in (1, 2)] == [True, False]
+
+
+def test_a_late_accept_or_one_from_before_a_restart_does_not_count():
+    attempts, restarted = Attempts(10), Attempts(10)
+    live = attempts.begin(Trigger(), 0)
+    restarted.begin(Trigger(), 0)
+    assert not attempts.close(accept(live), 10)
+    assert not restarted.close(accept(live), 1)
+
+
+def test_a_capture_never_opens():
+    attempts = Attempts(10)
+    assert not attempts.close(accept(attempts.begin(Trigger(purpose="capture", modality="face"), 0)), 1)
+
+
+def test_a_door_has_one_live_attempt():
+    attempts = Attempts(10)
+    live = attempts.begin(Trigger(), 0)
+    assert attempts.begin(Trigger(after=new_token()), 5) is None
+    assert attempts.begin(Trigger(after=live.id), 1) is None
+    assert attempts.begin(Trigger(after=live.id), 3)
+    assert not attempts.close(accept(live), 4)
+
+
+def test_five_failures_pause_the_door_for_thirty_seconds_but_not_a_remote_opening():
+    attempts = Attempts(10)
+    for now in range(5):
+        fail(attempts, now)
+    assert attempts.begin(Trigger(), 33.9) is None
+    assert attempts.begin(Trigger(purpose="code"), 33.9) is None
+    assert attempts.close(accept(attempts.begin(Trigger(purpose="remote"), 10)), 10)
+    assert attempts.begin(Trigger(), 34)
+
+
+@pytest.mark.parametrize("cause", ["fault", "busy", "no-sample"])
+def test_faults_do_not_pause_it(cause):
+    attempts = Attempts(10)
+    for now in range(9):
+        fail(attempts, now, cause)
+    assert not attempts.is_slowed(9)
+
+
+def test_withheld_rejections_give_no_extra_tries():
+    attempts = Attempts(10)
+    live, begun = attempts.begin(Trigger(), 0), 1
+    while live := attempts.begin(Trigger(after=live.id), 2 * begun):
+        begun += 1
+    assert begun == 5
+
+
+@given(
+    st.lists(
+        st.tuples(st.floats(0, 8), st.sampled_from(["entry", "remote", "code", None]), st.integers(0, 3))
+    )
+)
+def test_in_any_order_only_the_newest_attempt_opens_and_once(steps):
+    attempts, begun, opened, now = Attempts(10), [], [], 0.0
+    for wait_s, purpose, back in steps:
+        now += wait_s
+        earlier = begun[-1 - back] if back < len(begun) else None
+        if purpose and (live := attempts.begin(Trigger(purpose=purpose, after=earlier and earlier.id), now)):
+            begun.append(live)
+        elif earlier and attempts.close(accept(earlier), now):
+            assert earlier is begun[-1] and now < earlier.began_at + 10 and earlier not in opened
+            opened.append(earlier)
+
+
+def test_alarms():
+    alarms = Alarms(held_open_s=30)
+    alarms.observe(unlocked=True, door_open=True, now=0)
+    alarms.observe(unlocked=False, door_open=True, now=5)
+    assert (alarms.alarm(29), alarms.alarm(31)) == (None, "held-open")
+    alarms.observe(unlocked=False, door_open=False, now=40)
+    assert alarms.alarm(41) is None
+    alarms.observe(unlocked=False, door_open=True, now=50)
+    assert alarms.alarm(50) == "forced-open"

@@ -1,0 +1,72 @@
+from doorward.bus.messages import Absence, Candidate, Feedback, Scores, new_token
+from doorward.services.fusion_decider.case import Case
+from doorward.shared.policy import Policy
+
+ATTEMPT, OWNER, OTHER = new_token(), new_token(), new_token()
+ALGORITHMS = {"fingerprint": ["new"], "face": ["new"]}
+
+
+def scores(evidence, person=OWNER, algorithm="new", population=200):
+    found = (Candidate(person=person, evidence=evidence, revision=1),)
+    return Scores(attempt=ATTEMPT, algorithm=algorithm, candidates=found, population=population, wired=True)
+
+
+def refusal(text, final=None):
+    return Feedback(attempt=ATTEMPT, number=0, algorithm="new", refusal=text, final=final)
+
+
+def case_of(*news, policy=None, algorithms=ALGORITHMS):
+    case = Case(policy or Policy(), algorithms)
+    for modality, one in news:
+        case.hear(modality, one)
+    return case
+
+
+def test_a_modality_is_scored_once_so_retries_spend_no_budget():
+    case = case_of(("face", scores(1)), ("face", scores(9)), ("fingerprint", scores(9)))
+    assert case.finding(None).cause == "no-match"
+
+
+def test_a_refused_sample_may_be_followed_by_a_good_one():
+    case = case_of(("fingerprint", scores(9)), ("face", refusal("come closer")))
+    assert case.finding(None) is None
+    case.hear("face", scores(9))
+    assert case.finding(None).person == OWNER
+
+
+def test_time_runs_out_with_the_last_refusal_as_the_reason():
+    case = case_of(("fingerprint", scores(9)), ("face", refusal("come closer")))
+    case.run_out_of_time()
+    assert (case.finding(None).cause, case.finding(None).reason) == ("no-sample", "face: come closer")
+
+
+def test_a_suspected_spoof_gets_no_second_try():
+    case = case_of(
+        ("face", refusal("a photograph", "spoof")), ("face", scores(9)), ("fingerprint", scores(9))
+    )
+    assert case.finding(None).cause == "spoof"
+
+
+def test_a_guess_counts_as_one_even_while_another_sensor_is_broken():
+    broken = Absence(attempt=ATTEMPT, cause="fault", reason="unplugged")
+    case = case_of(("face", broken), ("fingerprint", scores(1)), policy=Policy(rule="any"))
+    assert case.finding(None).cause == "no-match"
+
+
+def test_a_claim_verifies_one_person_at_the_bar_for_one():
+    news = [(modality, scores(3.5, population=10_000)) for modality in ALGORITHMS]
+    assert case_of(*news).finding(None).person is None
+    assert case_of(*news).finding(OWNER).person == OWNER
+    assert case_of(*news).finding(OTHER).person is None
+
+
+def test_it_waits_for_the_old_algorithm_while_people_enrol_again():
+    both = ALGORITHMS | {"face": ["new", "old"]}
+    case = case_of(("fingerprint", scores(9)), ("face", scores(1, OTHER)), algorithms=both)
+    assert case.finding(None) is None
+    case.hear("face", scores(9, algorithm="old"))
+    assert case.finding(None).person == OWNER
+
+
+def test_an_algorithm_that_the_settings_do_not_name_is_not_heard():
+    assert case_of(("fingerprint", scores(9)), ("face", scores(9, algorithm="stray"))).finding(None) is None
