@@ -1,0 +1,1 @@
+"""An optional bridge that shows the doors in Home Assistant. It cannot unlock."""

@@ -1,0 +1,98 @@
+"""What Home Assistant is told of a door: its entities, their states and their events."""
+
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from doorward.bus.messages import Decision, DoorState, EventKind
+from doorward.shared.settings import HomeAssistant, Lock
+
+REPEAT_S = 5.0
+EXPIRE_S = 20
+"""States are repeated, not retained, so that none outlives the bridge even if its last will is lost."""
+UNKNOWN = "None"
+
+
+@dataclass(frozen=True)
+class Entity:
+    component: str
+    title: str
+    options: dict[str, Any]
+
+
+def _sensor(title: str, device_class: str) -> Entity:
+    return Entity("binary_sensor", title, {"device_class": device_class, "expire_after": EXPIRE_S})
+
+
+# The lock is a sensor: Home Assistant's own `lock` would need a command topic.
+ENTITIES = {
+    "lock": _sensor("Lock", "lock"),
+    "contact": _sensor("Door", "door"),
+    "held-open": _sensor("Held open", "problem"),
+    "forced-open": _sensor("Forced open", "tamper"),
+    "fault": _sensor("Fault", "problem"),
+    "access": Entity("event", "Access", {"event_types": ["granted", "denied"]}),
+    "event": Entity("event", "Door event", {"event_types": list(get_args(EventKind))}),
+}
+NEED_A_CONTACT = frozenset({"contact", "held-open", "forced-open"})
+
+
+def bridge_topic(settings: HomeAssistant) -> str:
+    return f"{settings.node}/bridge"
+
+
+def door_topic(settings: HomeAssistant, door: str, leaf: str) -> str:
+    return f"{settings.node}/{door}/{leaf}"
+
+
+def discovery(settings: HomeAssistant, door: str, lock: Lock) -> dict[str, dict[str, Any] | None]:
+    """By topic. None removes an entity that the door may have had before."""
+    return {
+        f"{settings.discovery_prefix}/{entity.component}/{settings.node}/{door}_{key}/config": (
+            _configuration(settings, door, key) if lock.contact or key not in NEED_A_CONTACT else None
+        )
+        for key, entity in ENTITIES.items()
+    }
+
+
+def _configuration(settings: HomeAssistant, door: str, key: str) -> dict[str, Any]:
+    availability = [{"topic": bridge_topic(settings)}]
+    options = dict(ENTITIES[key].options)
+    if key == "fault":  # It must show while the actuator is offline, which is a fault.
+        options["json_attributes_topic"] = door_topic(settings, door, "faults")
+    else:
+        availability.append({"topic": door_topic(settings, door, "availability")})
+    return options | {
+        "name": ENTITIES[key].title,
+        "unique_id": f"{settings.node}.{door}.{key}",
+        "state_topic": door_topic(settings, door, key),
+        "availability": availability,
+        "availability_mode": "all",
+        "device": {"identifiers": [f"{settings.node}.{door}"], "name": f"Door {door}"},
+        "origin": {"name": "doorward"},
+    }
+
+
+def states(state: DoorState | None, faults: list[str]) -> dict[str, str | dict[str, Any]]:
+    """By the topic's last level. `state` is None while the door's actuator is offline."""
+    known = state or DoorState(lock="unknown")
+    alarms = {
+        alarm: UNKNOWN if known.contact == "unknown" else _switch(known.alarm == alarm)
+        for alarm in ("held-open", "forced-open")
+    }
+    return {
+        "lock": UNKNOWN if known.lock == "unknown" else _switch(known.lock == "unlocked"),
+        "contact": UNKNOWN if known.contact == "unknown" else _switch(known.contact == "open"),
+        **alarms,
+        "faults": {"services": faults},
+        "fault": _switch(bool(faults)),
+        "availability": "online" if state else "offline",
+    }
+
+
+def access_event(decision: Decision, *, names: bool) -> dict[str, Any]:
+    event = {"event_type": "granted" if decision.outcome == "accept" else "denied", "cause": decision.cause}
+    return event | ({"person": decision.person, "name": decision.name} if names else {})
+
+
+def _switch(on: bool) -> str:
+    return "ON" if on else "OFF"

@@ -1,0 +1,106 @@
+"""Passes what the bus says of each door on to Home Assistant. Its seat may publish only its own status."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from doorward.bus.client import Bus
+from doorward.bus.codec import Received
+from doorward.bus.errors import Problem
+from doorward.bus.identity import Role, Seat
+from doorward.bus.messages import Decision, DoorEvent, DoorState
+from doorward.bus.topics import DECISION, EVENT, STATE, STATUS
+from doorward.services.home_assistant import entities
+from doorward.services.home_assistant.uplink import Uplink
+from doorward.shared.health import Health
+from doorward.shared.settings import HomeAssistant
+from doorward.shared.site import HOME_ASSISTANT, Site
+
+LOOK_S = 0.5
+"""No message says that the bus is gone or that a service has fallen silent."""
+
+
+class Bridge:
+    def __init__(self, bus: Bus, site: Site, settings: HomeAssistant) -> None:
+        self._bus, self._settings, self._doors = bus, settings, site.settings.doors
+        self._needed = {door: _seats_needed_by(site, door) for door in self._doors}
+        self._health = Health(bus)
+        self._states: dict[str, DoorState] = {}
+        self._sent: dict[str, object] = {}
+        self.uplink = Uplink(
+            settings,
+            site.folder,
+            lambda: bus.soon(self._introduce),
+            lambda trouble: bus.soon(bus.report, "fault", trouble),
+        )
+        bus.subscribe(STATE, self._on_state)
+        bus.subscribe(STATUS, lambda _: self._send_changes())
+        bus.subscribe(DECISION, self._on_decision)
+        bus.subscribe(EVENT, self._on_event)
+        bus.every(LOOK_S, self._send_changes)
+        bus.every(entities.REPEAT_S, self._send_all)
+
+    def _introduce(self) -> None:
+        for name, door in self._doors.items():
+            for topic, configuration in entities.discovery(self._settings, name, door.lock).items():
+                self.uplink.send(topic, configuration, retain=True)
+        self._send_all()
+        self.uplink.send(entities.bridge_topic(self._settings), "online", retain=True)
+        self._bus.report("ready")
+
+    def _send_all(self) -> None:
+        self._sent.clear()
+        self._send_changes()
+
+    def _send_changes(self) -> None:
+        for door in self._doors:
+            online = self._bus.connected and self._health.status("door-actuator", door).state != "offline"
+            state = self._states.get(door) if online else None
+            for leaf, payload in entities.states(state, self._faults(door)).items():
+                topic = entities.door_topic(self._settings, door, leaf)
+                if self._sent.get(topic) != payload:
+                    self._sent[topic] = payload
+                    self.uplink.send(topic, payload)
+
+    def _faults(self, door: str) -> list[str]:
+        """Only names: a status's detail may hold a camera's address. One ready replica is enough."""
+        if not self._bus.connected:
+            return ["broker"]
+        ready = [key for key, status in self._health.everyone().items() if status.state == "ready"]
+        return [
+            seat.service
+            for seat in self._needed[door]
+            if not any(
+                service == seat.service and seat.door in (None, instance) for service, instance in ready
+            )
+        ]
+
+    def _on_state(self, received: Received[DoorState]) -> None:
+        self._states[received.address["door"]] = received.message
+        self._send_changes()
+
+    def _on_decision(self, received: Received[Decision]) -> None:
+        event = entities.access_event(received.message, names=self._settings.names)
+        self.uplink.send(entities.door_topic(self._settings, received.address["door"], "access"), event)
+
+    def _on_event(self, received: Received[DoorEvent]) -> None:
+        topic = entities.door_topic(self._settings, received.address["door"], "event")
+        self.uplink.send(topic, {"event_type": received.message.kind})
+
+
+def _seats_needed_by(site: Site, door: str) -> list[Seat]:
+    sensors = site.settings.doors[door].sensors
+    return [
+        seat
+        for seat in site.seats()
+        if seat.role != Role.OBSERVER and seat.door in (None, door) and set(seat.modalities) <= set(sensors)
+    ]
+
+
+@contextmanager
+def serve(site: Site) -> Iterator[None]:
+    if (settings := site.settings.home_assistant) is None:
+        raise Problem(f"{site.settings_path} has no [home_assistant] table; add it, then run `doorward init`")
+    bus = site.bus(HOME_ASSISTANT, "main")
+    bridge = Bridge(bus, site, settings)
+    with bus, bridge.uplink:
+        yield

@@ -1,0 +1,1 @@
+"""An optional service that gives Prometheus the latency, outcomes and health of a site."""

@@ -1,0 +1,136 @@
+"""Counts what the bus says, for Prometheus. No label or value tells who came to a door."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, start_http_server
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from doorward.bus.client import Bus
+from doorward.bus.codec import Received
+from doorward.bus.errors import Problem
+from doorward.bus.messages import Cause, Decision, DoorEvent, DoorState, EventKind
+from doorward.bus.topics import DECISION, EVENT, STATE
+from doorward.shared.health import Health
+from doorward.shared.site import METRICS, Site
+from doorward.shared.supervisor import units_of
+
+BUCKETS_S = (0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1, 2, 5, 10, 15, 45, 120)
+DOOR_GAUGES = {
+    "online": "Whether the door's actuator is online.",
+    "unlocked": "Whether the lock is released. Absent while that is unknown.",
+    "open": "Whether the door's contact is open. Absent while that is unknown.",
+    "held_open": "Whether the held-open alarm is on.",
+    "forced_open": "Whether the forced-open alarm is on.",
+    "slowed": "Whether the door is pausing after repeated failures.",
+}
+
+
+class Tally:
+    """What has happened since this service started."""
+
+    def __init__(self, bus: Bus, doors: list[str], registry: CollectorRegistry) -> None:
+        self._decisions = Counter(
+            "doorward_decisions", "Attempts decided.", ["door", "outcome", "cause"], registry=registry
+        )
+        self._seconds = Histogram(
+            "doorward_attempt_seconds",
+            "From an attempt's start to its decision.",
+            ["door", "outcome"],
+            buckets=BUCKETS_S,
+            registry=registry,
+        )
+        self._events = Counter(
+            "doorward_door_events", "Events that no decision covers.", ["door", "kind"], registry=registry
+        )
+        # Prometheus sees no increase in a series that first appears at 1.
+        for door in doors:
+            for cause in get_args(Cause):
+                outcome = "accept" if cause == "allowed" else "reject"
+                self._decisions.labels(door, outcome, cause)
+                self._seconds.labels(door, outcome)
+            for kind in get_args(EventKind):
+                self._events.labels(door, kind)
+        bus.subscribe(DECISION, self._on_decision)
+        bus.subscribe(EVENT, self._on_event)
+
+    def _on_decision(self, received: Received[Decision]) -> None:
+        door, decision = received.address["door"], received.message
+        self._seconds.labels(door, decision.outcome).observe(decision.ms / 1000)
+        self._decisions.labels(door, decision.outcome, decision.cause).inc()
+
+    def _on_event(self, received: Received[DoorEvent]) -> None:
+        self._events.labels(received.address["door"], received.message.kind).inc()
+
+
+class Present(Collector):
+    """How things stand at the moment of a scrape."""
+
+    def __init__(self, bus: Bus, site: Site) -> None:
+        self._bus, self._health, self._doors = bus, Health(bus), list(site.settings.doors)
+        self._expected = {(unit.service, unit.instance) for unit in units_of(site, site.seats())}
+        self._states: dict[str, DoorState] = {}
+        bus.subscribe(
+            STATE, lambda received: self._states.update({received.address["door"]: received.message})
+        )
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        yield GaugeMetricFamily(
+            "doorward_broker_connected", "Whether the broker is reached.", value=self._bus.connected
+        )
+        # Not "instance", which Prometheus keeps for the address that it scrapes.
+        ready = GaugeMetricFamily(
+            "doorward_service_ready", "Whether it is ready.", labels=["service", "replica"]
+        )
+        for key in sorted(self._expected.union(self._health.everyone())):
+            ready.add_metric(key, self._bus.connected and self._health.status(*key).state == "ready")
+        yield ready
+        readings = {door: self._read(door) for door in self._doors}
+        for name, meaning in DOOR_GAUGES.items():
+            gauge = GaugeMetricFamily(f"doorward_door_{name}", meaning, labels=["door"])
+            for door, reading in readings.items():
+                if name in reading:
+                    gauge.add_metric([door], reading[name])
+            yield gauge
+
+    def _read(self, door: str) -> dict[str, bool]:
+        state = self._states.get(door)
+        if (
+            not state
+            or not self._bus.connected
+            or self._health.status("door-actuator", door).state == "offline"
+        ):
+            return {"online": False}
+        reading = {"online": True, "slowed": state.slowed}
+        if state.lock != "unknown":
+            reading["unlocked"] = state.lock == "unlocked"
+        if state.contact != "unknown":
+            reading["open"] = state.contact == "open"
+            reading["held_open"] = state.alarm == "held-open"
+            reading["forced_open"] = state.alarm == "forced-open"
+        return reading
+
+
+@contextmanager
+def serve(site: Site) -> Iterator[None]:
+    if (settings := site.settings.metrics) is None:
+        raise Problem(f"{site.settings_path} has no [metrics] table; add it, then run `doorward init`")
+    bus, registry = site.bus(METRICS, "main"), CollectorRegistry()
+    Tally(bus, list(site.settings.doors), registry)
+    registry.register(Present(bus, site))
+    certificate, key = (
+        str(site.folder / path) if path else None for path in (settings.certificate, settings.key)
+    )
+    try:
+        server, thread = start_http_server(settings.port, settings.host, registry, certificate, key)
+    except OSError as error:
+        raise Problem(f"cannot serve metrics on {settings.host}:{settings.port}: {error}") from error
+    bus.report("ready")
+    with server, bus:
+        try:
+            yield
+        finally:
+            server.shutdown()
+            thread.join()
