@@ -1,10 +1,14 @@
 """Makes a site."""
 
-from typing import Annotated, Any
+import shlex
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from doorward.cli.options import SITE, SiteFolder
+
+if TYPE_CHECKING:
+    from doorward.shared.site import Site
 
 
 def init(
@@ -13,47 +17,72 @@ def init(
         list[str] | None, typer.Option(help="A door's name; repeat it for more. [default: front]")
     ] = None,
     simulated: Annotated[
-        bool, typer.Option(help="Simulate the locks, and take samples from folders.")
+        bool, typer.Option("--simulated", help="Simulate the locks, and take samples from folders.")
     ] = False,
     timezone: Annotated[str | None, typer.Option(help="For schedules. [default: this machine's]")] = None,
+    broker_host: Annotated[
+        str | None,
+        typer.Option(help="This machine's name or address, for doors on Pis. It chooses Mosquitto with TLS."),
+    ] = None,
+    broker_port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="[default: 1883, or 8883 with TLS]")
+    ] = None,
+    console_host: Annotated[
+        str | None, typer.Option(help="0.0.0.0 serves other machines, with TLS. [default: 127.0.0.1]")
+    ] = None,
+    reset_password: Annotated[
+        bool, typer.Option("--reset-password", help="Forget the console's password, and print a new token.")
+    ] = False,
 ) -> None:
-    """Make a site: settings, keys and database. Run it again after adding a door or a sensor."""
-    import tomli_w
+    """Make a site: settings, keys, certificates and database. Run it again after editing the settings."""
+    import tomllib
+
     import tzlocal
 
     from doorward.bus.errors import Problem
+    from doorward.services.console import setup
     from doorward.services.registry.database import open_database
-    from doorward.shared.provision import provision
+    from doorward.shared.deploy.first_settings import first_settings
+    from doorward.shared.provision import provision, require_whole
     from doorward.shared.settings import Settings
     from doorward.shared.site import Site
 
     site = Site(folder)
-    if not site.settings_path.exists():
-        doors = {name: _door(name, number, simulated) for number, name in enumerate(door or ["front"])}
-        chosen: dict[str, Any] = {"format": 1, "timezone": timezone or tzlocal.get_localzone_name() or "UTC"}
-        settings = Settings(**chosen, doors=doors)
-        # Named, so that a later release's new default cannot strand the people enrolled.
-        matchers = {
-            modality: {"algorithms": settings.algorithms(modality)} for modality in settings.modalities
-        }
-        folder.mkdir(parents=True, exist_ok=True)
-        site.settings_path.write_text(tomli_w.dumps(chosen | {"matchers": matchers, "doors": doors}), "utf-8")
-    elif door or simulated or timezone:
+    if not site.settings_path.exists() and not reset_password:
+        text = first_settings(
+            door or ["front"],
+            timezone or tzlocal.get_localzone_name() or "UTC",
+            simulated=simulated,
+            broker_host=broker_host,
+            broker_port=broker_port,
+            console_host=console_host or "127.0.0.1",
+        )
+        Settings(**tomllib.loads(text))  # A mistake must leave no file behind.
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        site.settings_path.write_text(text, "utf-8")
+    elif any((door, simulated, timezone, broker_host, broker_port, console_host)):
         raise Problem(f"{site.settings_path} exists; edit it, then run `doorward init` with no options")
+    require_whole(site)
     provision(site)
     open_database(site.database_path).close()
-    print(f"The site is in {folder}. Check its devices in {site.settings_path}, then run:")
-    print("  doorward models\n  doorward up" + (f" --site {folder}" if folder != SITE else ""))
+    if reset_password:
+        setup.reset_password(site)
+    _print_next_steps(site)
+    print(f"The console will be at {setup.address(site)}")
+    if token := setup.setup_token(site):
+        print(f"Its one-time token, to set the first password: {token}")
 
 
-def _door(name: str, number: int, simulated: bool) -> dict[str, Any]:
-    if simulated:
-        sensors = {m: {"source": "files", "folder": f"inbox/{name}/{m}"} for m in ("fingerprint", "face")}
-        return {"lock": {"simulated": True}, "sensors": sensors}
-    return {
-        "lock": {"port": f"/dev/ttyACM{number}"},
-        "sensors": {
-            "fingerprint": {"source": "uart", "port": f"/dev/ttyUSB{number}"},
-            "face": {"source": "camera", "device": number},
-        },
-    }
+def _print_next_steps(site: "Site") -> None:
+    from doorward.shared.deploy.placement import read_placement
+    from doorward.shared.settings import is_loopback
+
+    here = f" --site {shlex.quote(str(site.folder))}" if site.folder != SITE else ""
+    print(f"The site is in {site.folder}. Check its devices in {site.settings_path}, then run:")
+    print("  doorward models")
+    if not is_loopback(site.settings.broker.host):
+        away = read_placement(site).away
+        for door in site.settings.doors:
+            why = "if its settings or the site's sensors changed" if door in away else "if it has its own Pi"
+            print(f"  doorward bundle {door}{here}  # {why}")
+    print(f"  doorward up{here}")

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from doorward.cli import demo, enrol, init, lab, models, operate, people, run, trial, watch
+from doorward.cli import demo, deploy, enrol, init, lab, models, operate, people, run, trial, watch
 
 app = typer.Typer(
     help="An open biometric door. Start with `doorward demo`.",
@@ -24,6 +24,7 @@ app.command()(watch.watch)
 app.command()(watch.audit)
 app.add_typer(operate.app)
 app.command()(trial.trial)
+app.add_typer(deploy.app)
 app.add_typer(lab.app)
 
 

@@ -36,6 +36,8 @@ def run(
 def up(folder: SiteFolder = SITE) -> None:
     """Start all of a site on this machine, and keep it running until Ctrl-C."""
     from doorward.cli.launch import extra_units, print_addresses
+    from doorward.shared.deploy import mosquitto
+    from doorward.shared.deploy.placement import is_bundle
     from doorward.shared.logs import start_logging
     from doorward.shared.provision import provision
     from doorward.shared.site import Site
@@ -48,9 +50,15 @@ def up(folder: SiteFolder = SITE) -> None:
     print(
         f"Starting; the services log to {folder / 'logs'}. A first start compiles the matchers.", flush=True
     )
-    units = [*core_units(site), *extra_units(site)]
-    with suppress(KeyboardInterrupt), only_supervisor(site), Supervisor(site, units) as supervisor:
-        print_addresses(site)
+    whole = not is_bundle(site)
+    with (
+        suppress(KeyboardInterrupt),
+        only_supervisor(site),
+        mosquitto.if_missing(site),
+        Supervisor(site, core_units(site) + (extra_units(site) if whole else [])) as supervisor,
+    ):
+        if whole:
+            print_addresses(site)
         print("Up. Ctrl-C stops everything.", flush=True)
         shown: dict[tuple[str, str], str] = {}
         while not threading.Event().wait(0.5):

@@ -1,36 +1,86 @@
-"""Gives a site the keys that its settings call for. Safe to run again: it keeps what is there."""
+"""Gives a site the keys, certificates and broker settings that it calls for. Safe to run again."""
 
+import fcntl
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 
+from doorward.bus.errors import Problem
 from doorward.bus.identity import Directory, Seat, Secrets
 from doorward.bus.stored import read_stored, write_stored
 from doorward.shared.deploy import mosquitto
+from doorward.shared.deploy.first_settings import EVERY_ADDRESS
+from doorward.shared.deploy.placement import is_bundle
 from doorward.shared.settings import is_loopback
 from doorward.shared.site import ADMIN, CONSOLE, Site
 
+MOUNTED = ("calibration", "inbox", "mosquitto", "tls")
+"""Folders that compose.yaml mounts, so they must exist even while empty."""
+
 
 def provision(site: Site) -> None:
-    admit(site, [ADMIN, CONSOLE, *site.seats()])
-    # With a database but no key, a new key would only hide the loss.
-    if not site.storage_key_path.exists() and not site.database_path.exists():
-        write_stored(site.storage_key_path, secrets.token_bytes(32))
-    _certify(site)
+    """It keeps what is there, and what was revoked stays so. A bundle already has all that it may have."""
+    if is_bundle(site):
+        return
+    with changing_directory(site) as directory:
+        for name, party in list(directory.parties.items()):
+            if party.door and party.door not in site.settings.doors:
+                del directory.parties[name]
+        _enter(site, directory, [ADMIN, CONSOLE, *site.seats()], renew=False)
+        for folder in MOUNTED:
+            (site.folder / folder).mkdir(mode=0o700, exist_ok=True)
+        _certify(site)
+        # With a database but no key, a new key would only hide the loss.
+        if not site.storage_key_path.exists() and not site.database_path.exists():
+            write_stored(site.storage_key_path, secrets.token_bytes(32))
 
 
 def admit(site: Site, seats: list[Seat]) -> None:
     """Lists each seat in the directory, with new keys if it has none or they were revoked."""
-    before = read_stored(site.directory_path, Directory) if site.directory_path.exists() else Directory()
-    site.secrets_path(ADMIN.name).parent.mkdir(mode=0o700, exist_ok=True)
-    parties = dict(before.parties)
+    with changing_directory(site) as directory:
+        _enter(site, directory, seats, renew=True)
+
+
+@contextmanager
+def changing_directory(site: Site) -> Iterator[Directory]:
+    """One change at a time, so that none undoes a revocation. All that follows from it is then rewritten."""
+    require_whole(site)
+    (site.folder / "keys").mkdir(mode=0o700, exist_ok=True)
+    with (site.folder / ".directory").open("w") as marker:
+        fcntl.flock(marker, fcntl.LOCK_EX)
+        before = read_stored(site.directory_path, Directory) if site.directory_path.exists() else Directory()
+        directory = Directory(parties=dict(before.parties), revoked=set(before.revoked))
+        yield directory
+        if directory != before:
+            write_stored(site.directory_path, directory, mode=0o644)
+        share_with_containers(site)
+        if site.settings.broker.kind == "mosquitto":
+            mosquitto.write_settings(site)
+
+
+def require_whole(site: Site) -> None:
+    site.settings  # noqa: B018  Its absence has the clearer message.
+    if is_bundle(site):
+        raise Problem(f"{site.folder} is one door's bundle; run this where the site was made")
+
+
+def share_with_containers(site: Site) -> None:
+    """Containers mount `public`: the site's own folder holds every key, and a mounted file would go stale."""
+    for path in (site.directory_path, site.authority_path):
+        if path.exists():
+            write_stored(site.folder / "public" / path.name, path.read_bytes(), mode=0o644)
+
+
+def _enter(site: Site, directory: Directory, seats: list[Seat], *, renew: bool) -> None:
     for seat in seats:
         path = site.secrets_path(seat.name)
-        if not path.exists() or site.secrets(seat.name).party(seat).signing_key in before.revoked:
+        revoked = path.exists() and site.secrets(seat.name).party(seat).signing_key in directory.revoked
+        if revoked and not renew:
+            directory.parties.pop(seat.name, None)
+            continue
+        if revoked or not path.exists():
             write_stored(path, Secrets.generate(seat.name))
-        parties[seat.name] = site.secrets(seat.name).party(seat)
-    if parties != before.parties:
-        write_stored(site.directory_path, Directory(parties=parties, revoked=before.revoked), mode=0o644)
-    if site.settings.broker.kind == "mosquitto":
-        mosquitto.write_settings(site)
+        directory.parties[seat.name] = site.secrets(seat.name).party(seat)
 
 
 def _certify(site: Site) -> None:
@@ -43,5 +93,5 @@ def _certify(site: Site) -> None:
     if broker.tls:
         hosts = [broker.host, "localhost", "127.0.0.1"]
         authority.certify(mosquitto.folder_of(site) / "broker.crt", hosts, BROKER_LIFE)
-    hosts = [console.host, broker.host, *machine_names()]
+    hosts = [host for host in (console.host, broker.host, *machine_names()) if host not in EVERY_ADDRESS]
     authority.certify(site.folder / "tls" / "console.crt", hosts, CONSOLE_LIFE)

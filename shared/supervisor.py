@@ -16,6 +16,8 @@ import structlog
 
 from doorward.bus.errors import Problem
 from doorward.bus.identity import Role, Seat
+from doorward.shared.deploy.local_health import LocalHealth
+from doorward.shared.deploy.placement import is_bundle, local_seats
 from doorward.shared.health import Health
 from doorward.shared.site import ADMIN, Site
 
@@ -58,8 +60,8 @@ def units_of(site: Site, seats: Iterable[Seat]) -> list[Unit]:
 
 
 def core_units(site: Site) -> list[Unit]:
-    """All that doors need in order to open."""
-    return [BROKER] * (site.settings.broker.kind == "embedded") + units_of(site, site.seats())
+    """All that doors need in order to open, as far as it belongs on this machine."""
+    return [BROKER] * (site.settings.broker.kind == "embedded") + units_of(site, local_seats(site))
 
 
 @contextmanager
@@ -81,13 +83,14 @@ class Supervisor:
         self.processes: dict[Unit, subprocess.Popen[bytes]] = {}
         self._stopping = threading.Event()
         self._watcher = threading.Thread(target=self._watch, name="supervisor", daemon=True)
-        self._bus = site.bus(ADMIN)
-        self.health = Health(self._bus)
+        self._bus = None if is_bundle(site) else site.bus(ADMIN)
+        self.health = Health(self._bus) if self._bus else LocalHealth(site, local_seats(site))
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             stack.callback(self._stop_all)
-            stack.enter_context(self._bus)
+            if self._bus:
+                stack.enter_context(self._bus)
             if BROKER in self._units:
                 self._start(BROKER)
             self._wait_for([])
@@ -128,12 +131,12 @@ class Supervisor:
                 if process.poll() is not None:
                     last_line = ["", *self.log_path(unit).read_text(errors="replace").splitlines()][-1]
                     raise Problem(f"{unit.service} could not start: {last_line.removeprefix('error: ')}")
-            if BROKER not in self._units:
+            if self._bus and BROKER not in self._units:
                 self._bus.wait_connected()
             late = [
                 u for u in units if self.health.status(u.service, u.instance).state in ("offline", "starting")
             ]
-            if self._bus.connected and not late:
+            if (not self._bus or self._bus.connected) and not late:
                 return
             if time.monotonic() > give_up_at:
                 raise Problem(f"a service did not start in time; see {self.log_path((late or [BROKER])[0])}")

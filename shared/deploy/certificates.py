@@ -21,6 +21,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 from doorward.bus.errors import Problem
 from doorward.bus.messages import new_token
 from doorward.bus.stored import write_stored
+from doorward.shared.deploy.first_settings import HOST_NAME, checked_host
 from doorward.shared.site import Site
 
 AUTHORITY_LIFE = timedelta(days=30 * 365)
@@ -90,7 +91,8 @@ def machine_names() -> list[str]:
     name = socket.gethostname().lower()
     cards = psutil.net_if_addrs().values()
     addresses = [entry.address for card in cards for entry in card if entry.family == socket.AF_INET]
-    return ["localhost", name, f"{name.partition('.')[0]}.local", *addresses]
+    names = [name, f"{name.partition('.')[0]}.local"] if HOST_NAME.fullmatch(name) else []
+    return ["localhost", *names, *addresses]
 
 
 def _draft(
@@ -134,7 +136,7 @@ def _host(host: str) -> x509.GeneralName:
     try:
         return x509.IPAddress(ipaddress.ip_address(host))
     except ValueError:
-        return x509.DNSName(host.encode("idna").decode())
+        return x509.DNSName(checked_host(host))
 
 
 def _read(path: Path) -> x509.Certificate:

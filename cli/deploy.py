@@ -1,0 +1,100 @@
+"""Hands out, and revokes, what another machine needs in order to join a site."""
+
+from contextlib import suppress
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from doorward.cli.options import SITE, SiteFolder
+from doorward.cli.run import stop_on_signals, wait_until_stopped
+
+if TYPE_CHECKING:
+    from doorward.shared.site import Site
+
+app = typer.Typer()
+
+
+class Holder(StrEnum):
+    DOOR = "door"
+    DASHBOARD = "dashboard"
+
+
+@app.command()
+def bundle(
+    door: Annotated[str, typer.Argument(help="The door's name in doorward.toml.")],
+    out: Annotated[Path | None, typer.Option(help="The folder to write. [default: door-DOOR]")] = None,
+    folder: SiteFolder = SITE,
+) -> None:
+    """Make the folder that a door's Pi runs from: that door's settings and keys, and no others."""
+    from doorward.shared.deploy.handouts import make_bundle
+    from doorward.shared.site import Site
+
+    site, out = Site(folder), out or Path(f"door-{door}")
+    make_bundle(site, door, out)
+    print(f"{out} holds the keys of {door}. Move it to the door's Pi, and run there:")
+    print(f"  doorward up --site {out.name}")
+    print(f"`doorward up` here now leaves {door} to its Pi; restart it if it is running.")
+    _tell_of_reloading(site)
+
+
+@app.command()
+def dashboard(
+    name: Annotated[str, typer.Argument(help="Any name, to revoke it by.")],
+    out: Annotated[Path | None, typer.Option(help="The folder to write. [default: dashboard-NAME]")] = None,
+    folder: SiteFolder = SITE,
+) -> None:
+    """Make a read-only login for a dashboard: decisions, door states and health, but no sample or template."""
+    from doorward.shared.deploy.handouts import LOGIN, make_login
+    from doorward.shared.site import Site
+
+    site, out = Site(folder), out or Path(f"dashboard-{name}")
+    login = make_login(site, name, out)
+    print(f"{out / LOGIN} holds the login of {login.username} at {login.host}:{login.port}.")
+    _tell_of_reloading(site)
+
+
+@app.command()
+def revoke(
+    holder: Annotated[Holder, typer.Argument(help="What to revoke.")],
+    name: Annotated[str, typer.Argument(help="The door's or the dashboard's name.")],
+    run_here: Annotated[
+        bool, typer.Option("--run-here", help="Then run the door on this machine, under new keys.")
+    ] = False,
+    folder: SiteFolder = SITE,
+) -> None:
+    """Revoke a door's bundle or a dashboard's login, at once and for good."""
+    from doorward.shared.deploy import handouts
+    from doorward.shared.site import Site
+
+    site = Site(folder)
+    if holder == Holder.DASHBOARD:
+        handouts.revoke_dashboard(site, name)
+        print(f"Revoked. `doorward dashboard {name}` makes a new login.")
+    else:
+        handouts.revoke_door(site, name)
+        if run_here:
+            handouts.bring_back(site, name)
+            print(f"Revoked. Restart `doorward up` to run {name} on this machine.")
+        else:
+            print(f"Revoked. {name} admits nobody until its Pi has a new `doorward bundle {name}`.")
+    _tell_of_reloading(site)
+
+
+@app.command()
+def mosquitto(folder: SiteFolder = SITE) -> None:
+    """Run only the site's Mosquitto, and reload it whenever keys change. `up` does this too."""
+    from doorward.shared.deploy.mosquitto import serve
+    from doorward.shared.logs import start_logging
+    from doorward.shared.site import Site
+
+    start_logging("mosquitto")
+    stop_on_signals()
+    with suppress(KeyboardInterrupt), serve(Site(folder)):
+        wait_until_stopped()
+
+
+def _tell_of_reloading(site: "Site") -> None:
+    if site.settings.broker.kind == "mosquitto":
+        print("A Mosquitto that doorward started reloads by itself. Send any other SIGHUP.")
