@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import Field
 
@@ -162,6 +162,7 @@ class PeopleQuery(Message):
     search: Text = ""
     outdated: bool = False
     """Only those who should enrol again."""
+    group: r.Label | None = None
     offset: int = Field(default=0, ge=0)
     limit: int = Field(default=100, ge=1, le=2000)
 
@@ -212,10 +213,20 @@ class Code(Message):
     """Shown this once."""
 
 
+class ConsoleEvent(Message):
+    """A change that the console makes to its own state."""
+
+    kind: Literal["password-set", "screen-paired", "screen-unpaired"]
+    reason: Text = ""
+    door: Slug | None = None
+
+
 class AuditQuery(Message):
     search: Text = ""
     door: Slug | None = None
     kind: Slug | None = None
+    at_doors: bool = False
+    """Only rows that name a door."""
     since: float | None = None
     until: float | None = None
     before: int | None = None
@@ -258,6 +269,7 @@ DELETE_GROUP = Procedure("registry/delete-group", Who, Nothing, challenged=True)
 LOCK_DOWN = Procedure("registry/lock-down", LockDown, Nothing, challenged=True)
 SET_PIN = Procedure("registry/set-pin", Pin, Nothing, challenged=True)
 CHECK_PIN = Procedure("registry/check-pin", PinCheck, Claim, challenged=True)
+RECORD_CONSOLE = Procedure("registry/record-console", ConsoleEvent, Nothing, challenged=True)
 GRANT_CODE = Procedure("registry/grant-code", CodeGrant, Code, challenged=True)
 
 PROCEDURES: tuple[Procedure[Any, Any], ...] = tuple(

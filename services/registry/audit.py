@@ -41,11 +41,12 @@ def search(db: sqlite3.Connection, query: AuditQuery) -> AuditPage:
             OR instr(lower(reason), :search) OR instr(lower(operator), :search) OR attempt = :search)""",
         "door": "door = :door",
         "kind": "kind = :kind",
+        "at_doors": "door IS NOT NULL",
         "since": "time >= :since",
         "until": "time < :until",
         "before": "number < :before",
     }
-    values = query.model_dump() | {"search": fold(query.search) or None}
+    values = query.model_dump() | {"search": fold(query.search) or None, "at_doors": query.at_doors or None}
     where = " AND ".join(sql for name, sql in conditions.items() if values[name] is not None) or "1"
     rows = db.execute(
         f"""SELECT number, time, kind, door, people.id AS person, name, reason, operator, attempt, evidence

@@ -38,6 +38,11 @@ def page(db: sqlite3.Connection, algorithms: Algorithms, query: PeopleQuery) -> 
     if query.outdated:
         outdated = {one["person"] for one in db.execute(_ENROLMENTS) if not _is_current(algorithms, one)}
         found = [row for row in found if row["key"] in outdated]
+    if query.group:
+        members = {
+            one["person"] for one in db.execute("SELECT * FROM members WHERE name = ?", (query.group,))
+        }
+        found = [row for row in found if row["key"] in members]
     shown = found[query.offset : query.offset + query.limit]
     return PeoplePage(
         profiles=tuple(profile(db, algorithms, people.get(db, row["id"])) for row in shown), total=len(found)

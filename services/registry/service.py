@@ -35,6 +35,7 @@ class Registry:
         on(p.AUTHORISE, self._authorise)
         on(p.RECORD_REJECTION, self._record_rejection)
         on(p.RECORD_EVENT, self._record_event)
+        on(p.RECORD_CONSOLE, lambda asked: audit.record(db, **dict(asked.request), operator=asked.operator))
         on(p.MANIFEST, self._manifest)
         on(p.FETCH, lambda asked: galleries.fetch(db, vault, asked.address["modality"], asked.request))
         on(p.ENROL, self._enrol)
