@@ -1,6 +1,6 @@
-"""What both algorithms do first: bring a print to 500 dpi, find its ridges, and refuse what is no finger."""
+"""What both algorithms do first: bring a print to 500 dpi, and find its ridges and the way they run."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -14,7 +14,19 @@ DPI = 500
 MIN_DPI, MAX_DPI = 250, 2400
 MAX_SIDE_PX = 1600  # 8 cm, twice a rolled print.
 CELL_PX = 3
-MARGIN_PX = 12
+RIDGE_BOX_PX = 11  # Wider than a ridge or a valley.
+MIN_DEPTH = 5  # Grey levels from valley to ridge.
+
+
+class Ridges(NamedTuple):
+    grey: NDArray[np.uint8]
+    """The part of the picture that the other fields cover."""
+    height: Floats
+    """For each pixel: a wave around 0 that is about as high everywhere, and positive on ridges."""
+    contrast: Floats
+    """For each cell: its share of the picture's full contrast."""
+    ink: Floats
+    """For each cell: positive where ridges are wider than valleys, as on a wet finger."""
 
 
 class Flow(NamedTuple):
@@ -33,7 +45,8 @@ def blur(values: Floats, sigma: float) -> Floats:
 
 
 def to_cells(pixels: Floats) -> Floats:
-    return np.ascontiguousarray(cv2.blur(pixels, (CELL_PX, CELL_PX))[1::CELL_PX, 1::CELL_PX])
+    rows = pixels[::3] + pixels[1::3] + pixels[2::3]
+    return (rows[:, ::3] + rows[:, 1::3] + rows[:, 2::3]) / CELL_PX**2
 
 
 def to_pixels(cells: Floats) -> Floats:
@@ -57,31 +70,52 @@ def standard_grey(image: Image) -> NDArray[np.uint8]:
     return np.asarray(grey[:rows, :columns], np.uint8)
 
 
-def even_ridges(grey: NDArray[np.uint8]) -> tuple[Floats, Floats]:
-    """Ridges as a wave around 0 with the same height everywhere, and each cell's share of full contrast."""
-    pixels = grey.astype(np.float32)
-    ridges = to_pixels(blur(to_cells(pixels), 1.2)) - blur(pixels, 0.9)
-    contrast = np.sqrt(blur(to_cells(ridges * ridges), 1.7))
-    full = float(np.percentile(contrast[::2, ::2], 95))
-    if full < 1:
+def even_ridges(grey: NDArray[np.uint8]) -> Ridges:
+    """Cuts to the finger, and removes shading and differences of contrast."""
+    smooth = cv2.GaussianBlur(grey, (5, 5), 0.9)
+    # Opening and closing keep a lone edge, so that the rim of the finger or the sensor is not taken for a ridge.
+    box = np.ones((RIDGE_BOX_PX, RIDGE_BOX_PX), np.uint8)
+    light, dark = (
+        cv2.morphologyEx(smooth, operation, box) for operation in (cv2.MORPH_CLOSE, cv2.MORPH_OPEN)
+    )
+    area = _busy_area(np.asarray(cv2.subtract(light, dark), np.uint8))
+    middle = cv2.addWeighted(light[area], 0.5, dark[area], 0.5, 0, dtype=cv2.CV_32F)
+    height = np.asarray(middle - smooth[area], np.float32)
+    ink = blur(to_cells(height), 1.0)
+    height -= to_pixels(ink)
+    contrast = np.sqrt(blur(to_cells(height * height), 1.7) + 0.1)
+    full = _nearly_largest(contrast[::2, ::2])
+    height /= to_pixels(contrast + 0.08 * full)
+    return Ridges(grey[area], height, contrast / full, ink / contrast)
+
+
+def _nearly_largest(values: NDArray[Any]) -> float:
+    rank = values.size * 95 // 100
+    return float(np.partition(values, rank, axis=None)[rank])
+
+
+def _busy_area(depth: NDArray[np.uint8]) -> tuple[slice, slice]:
+    """The box around everything with the depth of a ridge, in whole cells."""
+    step = 2 * CELL_PX
+    coarse = cv2.erode(depth[::step, ::step], np.ones((3, 3), np.uint8))
+    if coarse.max() < MIN_DEPTH:
         raise Refusal("no finger seen: place your finger on the sensor")
-    return ridges / to_pixels(contrast + np.float32(0.08 * full)), contrast / np.float32(full)
+    x, y, width, height = cv2.boundingRect((coarse > 0.1 * _nearly_largest(coarse)).astype(np.uint8))
+    return np.s_[
+        max(y - 3, 0) * step : (y + height + 3) * step, max(x - 3, 0) * step : (x + width + 3) * step
+    ]
 
 
-def ridge_flow(ridges: Floats, contrast: Floats) -> Flow:
+def ridge_flow(ridges: Ridges) -> Flow:
     """The structure tensor (Bazen and Gerez, 2002), over a wider area where a narrow one is unsure."""
-    dx, dy = (np.asarray(cv2.Sobel(ridges, -1, *order), np.float32) for order in ((1, 0), (0, 1)))
+    dx, dy = (np.asarray(cv2.Sobel(ridges.height, -1, *order), np.float32) for order in ((1, 0), (0, 1)))
     xx, yy, xy = to_cells(dx * dx), to_cells(dy * dy), to_cells(dx * dy)
-    near = blur(np.dstack([xx - yy, 2 * xy, xx + yy + 1e-3]), 2.0)
-    wide = blur(near, 4.5)
-    coherence = np.hypot(near[..., 0], near[..., 1]) / near[..., 2]
-    trust = np.clip((blur(coherence, 2) - 0.3) / 0.35, 0, 1)[..., None]
-    mixed = trust * near + (1 - trust) * wide
-    normal = np.arctan2(mixed[..., 1], mixed[..., 0]) / 2
-    normal[normal < 0] += np.pi
-    touched = ((contrast > 0.15) & (blur(coherence, 4) > 0.25)).astype(np.uint8)
+    cos, sin, energy = (blur(part, 2.2) for part in (xx - yy, 2 * xy, xx + yy))
+    coherence = np.sqrt(cos * cos + sin * sin) / (np.abs(energy) + 1e-2)
+    trust = np.clip((blur(coherence, 2) - 0.3) / 0.35, 0, 1)
+    cos, sin = (trust * part + (1 - trust) * blur(part, 4.5) for part in (cos, sin))
+    normal = np.asarray(cv2.phase(cos, sin), np.float32) / 2
+    touched = ((ridges.contrast > 0.15) & (blur(coherence, 4) > 0.2)).astype(np.uint8)
     for operation in (cv2.MORPH_CLOSE, cv2.MORPH_OPEN):
         touched = np.asarray(cv2.morphologyEx(touched, operation, np.ones((7, 7), np.uint8)), np.uint8)
-    if touched.sum() < 400:
-        raise Refusal("too little of the finger: press it flat on the middle of the sensor")
     return Flow(normal, coherence, touched.astype(np.bool_))

@@ -1,198 +1,223 @@
-"""Lays one touch over another, block by block, outwards from one pair of minutiae.
+"""Lays one touch over another, block by block, outwards from one pair of minutiae, and scores the result.
 
-Each block starts where its neighbours put it, and slides until the ridges are in phase. That follows skin
-however it was stretched. What the blocks then agree and disagree on is tallied for the score.
+Each block starts where its neighbours put it, and slides until the ridges are in phase. That follows the
+skin however it was stretched. The surest blocks go first, so a smudge is crossed last, from all sides.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from doorward.services.fingerprint_matcher.minutiae.template import MAP_PX, MIN_PITCH, PITCH_STEP, Template
+from doorward.services.fingerprint_matcher.minutiae.blocks import (
+    BYTE,
+    UNIT,
+    Fit,
+    Pose,
+    fit_block,
+    landing,
+    nearest_cell,
+    quality_at,
+    square,
+)
+from doorward.services.fingerprint_matcher.minutiae.pairing import agreement, likely_pairs, support
+from doorward.services.fingerprint_matcher.minutiae.template import MAP_PX, Template
 from doorward.services.fingerprint_matcher.prints import Floats
+
+Indices = NDArray[np.int64]
 
 BLOCK_CELLS = 3
 BLOCK_PX = BLOCK_CELLS * MAP_PX
-BYTE = 128 / np.pi
-UNIT = np.exp(1j * np.arange(256) / BYTE).astype(np.complex64)
-LEVELS = 16
-TALLIES = 24
+STARTS = 6
+SPRING = 0.9  # The share of its stretch that a block passes on.
+PATIENCE = 3.0  # An overlay is given up after this many blocks' worth of ridges out of phase.
+
+# A logistic regression on the public sets named in docs/fingerprint.md.
+AREA_WEIGHT = -2.2
+COHERENCE_WEIGHT = 4.2
+IN_PHASE_WEIGHT = 1.2
+BEND_WEIGHT = 11.0
+PAIRED_WEIGHT = 7.5
+UNPAIRED_WEIGHT = -20.0
+SUPPORT_WEIGHT = 3.8
+
+
+class Overlay(NamedTuple):
+    score: float
+    partners: Indices
+    """For each minutia of the second touch, its partner in the first, or -1."""
+    coherence: Floats
+    """For each cell of the second touch's map, how well the ridges agreed, or 0 outside the overlap."""
+
+
+class _Front(NamedTuple):
+    """The blocks that wait to be laid, and what their laid neighbours expect of them."""
+
+    poses: NDArray[np.complex128]
+    """Sums, weighted by the votes."""
+    votes: NDArray[np.float64]
+    """0 until a neighbour is laid, and negative once the block itself is."""
+    waiting: Indices
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _cell_at(ridges, place):
-    row, column = int(place.imag / MAP_PX + 1.5) - 1, int(place.real / MAP_PX + 1.5) - 1
-    if 0 <= row < ridges.shape[0] and 0 <= column < ridges.shape[1]:
-        return row, column, ridges[row, column, 2] >> 4
-    return 0, 0, 0
+def best_overlay(a: Template, b: Template) -> Overlay:
+    """Starts from the best supported pairs in turn, skipping those that an overlay has already explained."""
+    pairs, likeness = likely_pairs(a.codes, b.codes)
+    agree = agreement(a.minutiae, b.minutiae, pairs)
+    backing = support(agree, likeness)
+    promise = backing.copy()
+    best = _empty(b)
+    for _ in range(min(STARTS, len(pairs))):
+        start = np.argmax(promise)
+        if promise[start] == 0:
+            break
+        grown = _grow(a, b, pairs[start, 0], pairs[start, 1])
+        score = grown.score + SUPPORT_WEIGHT * backing[start]
+        if score > best.score:
+            best = Overlay(score, grown.partners, grown.coherence)
+        for p in range(len(pairs)):
+            explained = p == start or grown.partners[pairs[p, 1]] == pairs[p, 0]
+            promise[p] *= 0 if explained else 1 - agree[start, p] / 2
+    return best
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _fit_block(a, b, row, column, place, turn):
-    """Compares the cells around one of `a` with those around `place` in `b`."""
-    phase = flow = gradient = 0j
-    weight = pitch_gap = 0.0
-    cells = 0
-    for r in range(max(row - 2, 0), min(row + 3, a.shape[0])):
-        for c in range(max(column - 2, 0), min(column + 3, a.shape[1])):
-            quality_a = a[r, c, 2] >> 4
-            if quality_a == 0 or abs((r - row) * (c - column)) == 4:
-                continue
-            there = place + turn * complex((c - column) * MAP_PX, (r - row) * MAP_PX)
-            rb, cb, quality_b = _cell_at(b, there)
-            if quality_b == 0:
-                continue
-            normal_a, normal_b = UNIT[a[r, c, 0]] * turn, UNIT[b[rb, cb, 0]]
-            pitch = MIN_PITCH + PITCH_STEP * (b[rb, cb, 2] & 15)
-            ahead = normal_b.real * (there.real - cb * MAP_PX) + normal_b.imag * (there.imag - rb * MAP_PX)
-            phase_b = b[rb, cb, 1] + int(ahead * pitch * BYTE)
-            twist = normal_b * normal_a.conjugate()
-            # A normal may point either way across a ridge, and phase runs backwards along the other.
-            sign_b = 1 if twist.real > 0 else -1
-            sign = 1 if (UNIT[a[r, c, 0]] * UNIT[a[row, column, 0]].conjugate()).real > 0 else -1
-            w = min(quality_a, quality_b) / 15
-            phase += w * UNIT[(sign * (a[r, c, 1] - sign_b * phase_b)) & 255]
-            flow += w * twist * twist
-            gradient += w * sign * sign_b * pitch * normal_b
-            pitch_gap += w * abs(np.int64(a[r, c, 2] & 15) - np.int64(b[rb, cb, 2] & 15))
-            weight += w
-            cells += 1
-    scale = 1 / (weight + 1e-6)
-    return phase * scale, flow * scale, gradient * scale, pitch_gap * scale, weight / 21, cells / 21
+@njit(cache=True, nogil=True)
+def _empty(b: Template) -> Overlay:
+    return Overlay(0.0, np.full(len(b.minutiae), -1), np.zeros(b.ridges.shape[:2], np.float32))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _partner(minutia, others, partners_of_others, expected, turn):
-    heading = UNIT[int(minutia[2] * BYTE) & 255] * turn
-    best, best_fit = -1, 0.0
-    for j in range(len(others)):
-        miss = complex(others[j, 0], others[j, 1]) - expected
-        if miss.real**2 + miss.imag**2 < 200 and partners_of_others[j] < 0:
-            other = UNIT[int(others[j, 2] * BYTE) & 255]
-            miss *= other.conjugate()
-            fit = (
-                1
-                - (miss.real / 14) ** 2
-                - (miss.imag / 7) ** 2
-                - 4 * (1 - (other * heading.conjugate()).real)
-            )
-            if fit > best_fit:
-                best, best_fit = j, fit
-    return best, best_fit
-
-
-@njit(cache=True, nogil=True, fastmath=True)
-def overlay(a: Template, b: Template, i: int, j: int) -> tuple[Floats, NDArray[np.int64]]:
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _grow(a: Template, b: Template, i: int, j: int) -> Overlay:
+    _, partners, coherence = _empty(b)
+    overlap = np.zeros(coherence.shape, np.float32)
     rows, columns = a.ridges.shape[0] // BLOCK_CELLS + 1, a.ridges.shape[1] // BLOCK_CELLS + 1
+    homes = np.empty(len(a.minutiae), np.int64)
+    for m in range(len(homes)):
+        row, column = nearest_cell(_place(a.minutiae, m))
+        homes[m] = row // BLOCK_CELLS * columns + column // BLOCK_CELLS
     size = rows * columns
-    places, turns, votes = np.zeros(size, np.complex128), np.zeros(size, np.complex128), np.zeros(size)
-    done = np.zeros(size, np.bool_)
-    front, waiting = np.empty(size, np.int64), 1
-    first, following = np.full(size, -1), np.full(len(a.minutiae), -1)
-    for m in range(len(a.minutiae)):
-        block = int(a.minutiae[m, 1] / BLOCK_PX + 1 / 6) * columns + int(a.minutiae[m, 0] / BLOCK_PX + 1 / 6)
-        following[m], first[block] = first[block], m
-        if m == i:
-            front[0] = block
-    partners = np.full(len(b.minutiae), -1)
-    covered = np.zeros((b.ridges.shape[0], b.ridges.shape[1]), np.float32)
-    t = np.zeros(TALLIES, np.float32)
-    start = front[0]
-    turn0 = UNIT[int((b.minutiae[j, 2] - a.minutiae[i, 2]) * BYTE) & 255]
-    centre = complex(start % columns * BLOCK_PX + MAP_PX, start // columns * BLOCK_PX + MAP_PX)
-    places[start] = complex(b.minutiae[j, 0], b.minutiae[j, 1]) + turn0 * (
-        centre - complex(a.minutiae[i, 0], a.minutiae[i, 1])
-    )
-    turns[start], votes[start] = turn0, 1
-    while waiting:
-        best = 0
-        for k in range(waiting):
-            if votes[front[k]] > votes[front[best]]:
-                best = k
-        block = front[best]
+    front = _Front(np.zeros((size, 3), np.complex128), np.zeros(size), np.full(size, homes[i]))
+    turn = _heading(b.minutiae, j) * _heading(a.minutiae, i).conjugate()
+    place = _place(b.minutiae, j) + turn * (_centre(homes[i], columns) - _place(a.minutiae, i))
+    front.poses[homes[i], 0], front.poses[homes[i], 1], front.votes[homes[i]] = place, turn, 1
+    waiting, total, area, health = 1, 0.0, 0.0, PATIENCE
+    while waiting and health > 0:
+        block, pose = _take_surest(front, waiting)
         waiting -= 1
-        front[best] = front[waiting]
-        done[block] = True
-        row, column = block // columns, block % columns
-        place, turn = (
-            places[block] / votes[block],
-            turns[block] * (1 / np.sqrt(turns[block].real ** 2 + turns[block].imag ** 2 + 1e-12)),
-        )
-        r, c = (
-            min(row * BLOCK_CELLS + 1, a.ridges.shape[0] - 1),
-            min(column * BLOCK_CELLS + 1, a.ridges.shape[1] - 1),
-        )
-        centre = complex(column * BLOCK_PX + MAP_PX, row * BLOCK_PX + MAP_PX)
-        phase, flow, gradient, pitch_gap, weight, share = _fit_block(
-            a.ridges, b.ridges, r, c, place + turn * (complex(c * MAP_PX, r * MAP_PX) - centre), turn
-        )
-        if share < 0.25:
+        centre = _centre(block, columns)
+        row, column = nearest_cell(centre)
+        fit = fit_block(a.ridges, b.ridges, row, column, pose)
+        if fit.share < 0.25:
             continue
-        coherence = np.sqrt(phase.real**2 + phase.imag**2)
-        lag = np.arctan2(phase.imag, phase.real)
-        place += min(1, 1.2 * coherence) * lag * gradient * (1 / (gradient.real**2 + gradient.imag**2 + 0.05))
-        turn *= complex(1, 0.2 * flow.imag * coherence)
-        t[0] += weight
-        t[1] += weight * coherence
-        t[2] += weight * coherence**4
-        t[3] += weight * phase.real
-        t[4] += weight * min(1 - flow.real, 0.3)
-        t[5] += weight * (1 - flow.real)
-        t[6] += weight * pitch_gap
-        t[7] += share
-        t[8] += share * phase.real
-        t[9] += (
-            weight
-            * max(0, phase.real) ** 2
-            * (
-                1
-                - min(
-                    1,
-                    np.sqrt(gradient.real**2 + gradient.imag**2)
-                    / (MIN_PITCH + PITCH_STEP * (a.ridges[r, c, 2] & 15)),
-                )
-            )
-        )
-        t[10] += weight * weight * max(0, 0.6 - phase.real)
-        t[11] += weight * (1 - (turn * turn0.conjugate()).real / abs(turn))
-        m = first[block]
-        while m >= 0:
-            expected = place + turn * (complex(a.minutiae[m, 0], a.minutiae[m, 1]) - centre)
-            n, fit = _partner(a.minutiae[m], b.minutiae, partners, expected, turn)
-            quality = min(a.minutiae[m, 3], _cell_at(b.ridges, expected)[2] / 15)
-            if n >= 0:
-                partners[n] = m
-                place += 0.4 * fit * (complex(b.minutiae[n, 0], b.minutiae[n, 1]) - expected)
-                t[12] += fit
-                t[13] += fit * quality
-                t[14] += fit * quality * max(0, phase.real)
-                t[15] += quality
-            else:
-                t[16] += quality * share
-                t[17] += quality**3 * share
-            m = following[m]
-        rb, cb, _ = _cell_at(b.ridges, place)
-        for y in range(max(rb - 1, 0), min(rb + 2, b.ridges.shape[0])):
-            for x in range(max(cb - 1, 0), min(cb + 2, b.ridges.shape[1])):
-                covered[y, x] = weight
-        vote = 0.01 + weight * max(0, phase.real + coherence) ** 2 / 4
-        for y in range(max(row - 1, 0), min(row + 2, rows)):
-            for x in range(max(column - 1, 0), min(column + 2, columns)):
-                near = y * columns + x
-                if not done[near]:
-                    if votes[near] == 0:
-                        front[waiting] = near
-                        waiting += 1
-                    w = vote if y == row or x == column else vote / 2
-                    places[near] += w * (
-                        place + turn * complex((x - column) * BLOCK_PX, (y - row) * BLOCK_PX)
-                    )
-                    turns[near] += w * turn
-                    votes[near] += w
-    for n in range(len(b.minutiae)):
+        total, area = total + _ridge_score(fit), area + fit.weight
+        health += fit.weight * (fit.in_phase - 0.55)
+        pose = fit.pose
+        for m in range(len(homes)):
+            if homes[m] == block:
+                pose, gained = _pair(a.minutiae, m, b, partners, pose, centre, fit.share)
+                total += gained
+        _mark(overlap, coherence, pose.place, fit)
+        vote = 0.01 + fit.weight * max(0, fit.in_phase + fit.coherence) ** 2 / 4
+        waiting = _tell_neighbours(front, waiting, block, rows, columns, pose, vote)
+    for n in range(len(partners)):
         if partners[n] < 0:
-            rb, cb, _ = _cell_at(b.ridges, complex(b.minutiae[n, 0], b.minutiae[n, 1]))
-            quality = min(b.minutiae[n, 3], covered[rb, cb])
-            t[16] += quality
-            t[17] += quality**3
-    return t, partners
+            total += (
+                UNPAIRED_WEIGHT * min(b.minutiae[n, 3], overlap[nearest_cell(_place(b.minutiae, n))]) ** 3
+            )
+    # Chance agreement grows with the root of the area, so this puts large and small sensors on one scale.
+    return Overlay(total / np.sqrt(area + 10), partners, coherence)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _ridge_score(fit: Fit) -> float:
+    clear = (
+        AREA_WEIGHT + COHERENCE_WEIGHT * fit.coherence**4 + BEND_WEIGHT * fit.bend * max(0, fit.in_phase) ** 2
+    )
+    return fit.weight * clear + IN_PHASE_WEIGHT * fit.share * fit.in_phase
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _pair(
+    minutiae: Floats, m: int, b: Template, partners: Indices, pose: Pose, centre: complex, share: float
+) -> tuple[Pose, float]:
+    """Finds a minutia's partner, which also tells how far the block has slid along its ridges."""
+    expected = landing(pose, _place(minutiae, m) - centre)
+    heading = _heading(minutiae, m) * pose.turn * (1 / np.sqrt(square(pose.turn) + 1e-9))
+    best, best_fit = -1, 0.0
+    for n in range(len(partners)):
+        miss = _place(b.minutiae, n) - expected
+        if square(miss) < 14**2 and partners[n] < 0:
+            back = _heading(b.minutiae, n).conjugate()
+            # A minutia wanders further along its ridge than across it.
+            along_px, across_px = (miss * back).real, (miss * back).imag
+            fit = 1 - (along_px / 14) ** 2 - (across_px / 7) ** 2 - 4 * (1 - (heading * back).real)
+            if fit > best_fit:
+                best, best_fit = n, fit
+    row, column = nearest_cell(expected)
+    quality = min(minutiae[m, 3], quality_at(b.ridges, row, column))
+    if best < 0:
+        return pose, UNPAIRED_WEIGHT * quality**3 * share
+    partners[best] = m
+    pull = 0.4 * best_fit * (_place(b.minutiae, best) - expected)
+    return Pose(pose.place + pull, pose.turn, pose.shear), PAIRED_WEIGHT * quality
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _take_surest(front: _Front, waiting: int) -> tuple[int, Pose]:
+    surest = 0
+    for k in range(waiting):
+        if front.votes[front.waiting[k]] > front.votes[front.waiting[surest]]:
+            surest = k
+    block = front.waiting[surest]
+    front.waiting[surest] = front.waiting[waiting - 1]
+    mean = 1 / front.votes[block]
+    front.votes[block] = -1
+    turn = front.poses[block, 1] * mean
+    relaxed = turn * (SPRING + (1 - SPRING) / np.sqrt(square(turn) + 1e-9))
+    return block, Pose(front.poses[block, 0] * mean, relaxed, front.poses[block, 2] * (mean * SPRING))
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _tell_neighbours(
+    front: _Front, waiting: int, block: int, rows: int, columns: int, pose: Pose, vote: float
+) -> int:
+    """Returns how many blocks now wait."""
+    row, column = divmod(block, columns)
+    for y in range(max(row - 1, 0), min(row + 2, rows)):
+        for x in range(max(column - 1, 0), min(column + 2, columns)):
+            near = y * columns + x
+            if front.votes[near] == 0:
+                front.waiting[waiting] = near
+                waiting += 1
+            if front.votes[near] >= 0:
+                w = vote if y == row or x == column else vote / 2
+                front.poses[near, 0] += w * landing(pose, complex(x - column, y - row) * BLOCK_PX)
+                front.poses[near, 1] += w * pose.turn
+                front.poses[near, 2] += w * pose.shear
+                front.votes[near] += w
+    return waiting
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _mark(overlap: Floats, coherence: Floats, place: complex, fit: Fit) -> None:
+    row, column = nearest_cell(place)
+    for y in range(max(row - 1, 0), min(row + 2, overlap.shape[0])):
+        for x in range(max(column - 1, 0), min(column + 2, overlap.shape[1])):
+            overlap[y, x], coherence[y, x] = fit.weight, fit.coherence
+
+
+@njit(cache=True, nogil=True)
+def _centre(block: int, columns: int) -> complex:
+    return complex(block % columns * BLOCK_PX + MAP_PX, block // columns * BLOCK_PX + MAP_PX)
+
+
+@njit(cache=True, nogil=True)
+def _place(minutiae: Floats, m: int) -> complex:
+    return complex(minutiae[m, 0], minutiae[m, 1])
+
+
+@njit(cache=True, nogil=True)
+def _heading(minutiae: Floats, m: int) -> complex:
+    return complex(UNIT[int(minutiae[m, 2] * BYTE) & 255])

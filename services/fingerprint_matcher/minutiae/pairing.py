@@ -7,11 +7,10 @@ from numba import njit
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from doorward.services.fingerprint_matcher.minutiae.template import CODE_WORDS
+from doorward.services.fingerprint_matcher.minutiae.codes import CODE_BITS, CODE_WORDS
 from doorward.services.fingerprint_matcher.prints import Floats
 
 CANDIDATES = 64
-CODE_BITS = 64 * CODE_WORDS
 
 
 @intrinsic

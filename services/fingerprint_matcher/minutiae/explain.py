@@ -1,0 +1,94 @@
+"""Each stage of the default algorithm as a picture."""
+
+import cv2
+import numpy as np
+
+from doorward.services.fingerprint_matcher.minutiae.overlay import best_overlay
+from doorward.services.fingerprint_matcher.minutiae.template import MAP_PX, Template, kept_area
+from doorward.services.fingerprint_matcher.pictures import (
+    BLUE,
+    ORANGE,
+    ZOOM,
+    Colour,
+    Pixels,
+    by_direction,
+    canvas,
+    faded,
+    line,
+    ring,
+    side_by_side,
+)
+from doorward.services.fingerprint_matcher.prints import CELL_PX, Floats, to_pixels
+from doorward.services.fingerprint_matcher.quality import Touch
+from doorward.services.fingerprint_matcher.waves import Waves
+from doorward.shared.stages import Picture, Stage
+
+
+def extraction_stages(touch: Touch, template: Template) -> list[Stage]:
+    ridges, flow, waves = touch
+    directions = by_direction(_each_pixel(flow.normal) / np.pi, faded(ridges.grey))
+    directions[_each_pixel(waves.quality) == 0] = 255
+    marked = canvas(_mapped_part(touch))
+    for minutia in template.minutiae:
+        _mark(marked, minutia, 0, BLUE)
+    return [
+        Picture("The finger at 500 dpi", canvas(ridges.grey)),
+        Picture("Even contrast", canvas(_as_grey(ridges.height / 2))),
+        Picture("Ridge directions", canvas(directions)),
+        Picture("Ridges as a wave, faint where unsure", canvas(_as_grey(_redrawn(waves)))),
+        Picture(f"{len(template.minutiae)} minutiae", marked),
+    ]
+
+
+def comparison_stages(touch: Touch, template: Template, other_touch: Touch, other: Template) -> list[Stage]:
+    overlay = best_overlay(template, other)
+    left, right = _mapped_part(touch), _mapped_part(other_touch)
+    both = side_by_side(canvas(left), canvas(right))
+    shift = left.shape[1]
+    for number, minutia in enumerate(template.minutiae):
+        _mark(both, minutia, 0, BLUE if number in overlay.partners else ORANGE)
+    for minutia, partner in zip(other.minutiae, overlay.partners, strict=True):
+        _mark(both, minutia, shift, BLUE if partner >= 0 else ORANGE)
+        if partner >= 0:
+            line(both, complex(*template.minutiae[partner, :2]), complex(*minutia[:2]) + shift, BLUE, 1)
+    coherence = cv2.resize(
+        overlay.coherence, None, fx=MAP_PX * ZOOM, fy=MAP_PX * ZOOM, interpolation=cv2.INTER_NEAREST
+    )
+    plain = canvas(right)
+    agrees = coherence[: plain.shape[0], : plain.shape[1], None]
+    tinted = np.where(agrees > 0, (plain + np.where(agrees > 0.75, BLUE, ORANGE)) // 2, plain)
+    return [
+        Picture(f"{np.count_nonzero(overlay.partners >= 0)} paired minutiae, in blue", both),
+        Picture(f"Ridges agree where blue: score {overlay.score:.1f}", tinted.astype(np.uint8)),
+    ]
+
+
+def _each_pixel(cells: Floats) -> Floats:
+    return cells.repeat(CELL_PX, axis=0).repeat(CELL_PX, axis=1)
+
+
+def _as_grey(height: Floats) -> Pixels:
+    return np.asarray(np.clip(128 - 127 * height, 0, 255), np.uint8)
+
+
+def _redrawn(waves: Waves) -> Floats:
+    normal, pitch, phase = (_each_pixel(layer) for layer in (waves.normal, waves.pitch, np.angle(waves.wave)))
+    y, x = np.indices(normal.shape) % CELL_PX - 1
+    height = np.cos(phase + pitch * (x * np.cos(normal) + y * np.sin(normal)))
+    return np.asarray(height * to_pixels(np.sqrt(waves.quality)), np.float32)
+
+
+def _mapped_part(touch: Touch) -> Pixels:
+    """The part of the picture that the template's coordinates refer to."""
+    rows, columns = kept_area(touch.waves.quality[::2, ::2])
+    return faded(
+        touch.ridges.grey[
+            rows.start * MAP_PX : rows.stop * MAP_PX, columns.start * MAP_PX : columns.stop * MAP_PX
+        ]
+    )
+
+
+def _mark(picture: Pixels, minutia: Floats, shift_px: int, colour: Colour) -> None:
+    place = complex(*minutia[:2]) + shift_px
+    ring(picture, place, colour)
+    line(picture, place, place + 10 * np.exp(1j * minutia[2]), colour)

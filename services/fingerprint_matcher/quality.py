@@ -1,0 +1,76 @@
+"""Refuses what is no finger, or too little of one, and says what to do about it."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from doorward.services.fingerprint_matcher.prints import (
+    CELL_PX,
+    DPI,
+    Flow,
+    Ridges,
+    even_ridges,
+    ridge_flow,
+    standard_grey,
+)
+from doorward.services.fingerprint_matcher.waves import Waves, ridge_waves
+from doorward.shared.samples import Image, Refusal
+
+CELL_MM2 = (CELL_PX * 25.4 / DPI) ** 2
+# Each limit is about two thirds of the poorest real print's value, since a refused owner is an error too.
+MIN_TOUCHED_MM2 = 45
+MIN_CLEAR_MM2 = 13
+MIN_CLEAR_SHARE = 0.16
+MIN_CLEAR_PER_COHERENCE = 0.33
+MIN_SPREAD = 0.1
+SKIN_PITCH = (2 * np.pi / 13.4, 2 * np.pi / 5.6)
+LOPSIDED_INK = 0.2
+
+TOO_LITTLE = "too little of the finger: press it flat on the middle of the sensor"
+
+
+class Touch(NamedTuple):
+    ridges: Ridges
+    flow: Flow
+    waves: Waves
+
+
+def usable_touch(image: Image) -> Touch:
+    ridges = even_ridges(standard_grey(image))
+    flow = ridge_flow(ridges)
+    if flow.touched.sum() * CELL_MM2 < MIN_TOUCHED_MM2:
+        covered = (ridges.contrast > 0.3).sum() * CELL_MM2 > 2 * MIN_TOUCHED_MM2
+        raise Refusal(_why_unclear(ridges) if covered else TOO_LITTLE)
+    waves = ridge_waves(ridges.height, flow)
+    wavy = (waves.quality > 0.25) & (waves.pitch > SKIN_PITCH[0]) & (waves.pitch < SKIN_PITCH[1])
+    clear_cells = np.count_nonzero(cv2.erode(wavy.astype(np.uint8), np.ones((5, 5), np.uint8)))
+    share = clear_cells / flow.touched.sum()
+    # Outlines in a photograph are as coherent as ridges, but they do not repeat.
+    if (
+        clear_cells * CELL_MM2 < MIN_CLEAR_MM2
+        or share < MIN_CLEAR_SHARE
+        or share < MIN_CLEAR_PER_COHERENCE * flow.coherence[wavy].mean()
+    ):
+        raise Refusal(_why_unclear(ridges))
+    # At four times the angle, lines that cross squarely count as one direction, as in cloth or text.
+    angles = 4 * flow.normal[wavy]
+    if 1 - np.hypot(np.cos(angles).mean(), np.sin(angles).mean()) < MIN_SPREAD:
+        raise Refusal("only straight lines, not a fingerprint: press the pad of your finger on the sensor")
+    return Touch(ridges, flow, waves)
+
+
+def practice_touch() -> Touch:
+    """Rings with a few forks, to compile the loops on before a real finger comes."""
+    y, x = np.mgrid[-120:120, -120:120]
+    forks = sum(np.arctan2(y - 60 * np.sin(k), x - 60 * np.cos(k)) for k in range(6))
+    return usable_touch(Image((128 + 100 * np.cos(0.7 * np.hypot(x, y) + forks)).astype(np.uint8)))
+
+
+def _why_unclear(ridges: Ridges) -> str:
+    ink = np.average(ridges.ink, weights=ridges.contrast)
+    if ink > LOPSIDED_INK:
+        return "no clear fingerprint: dry your finger and press more lightly"
+    if ink < -LOPSIDED_INK:
+        return "no clear fingerprint: press more firmly, or breathe on a dry finger"
+    return "no clear fingerprint: wipe the sensor and hold your finger still on it"
