@@ -72,9 +72,7 @@ def evaluate(
     folds: Annotated[
         int | None, Option(min=2, help="Relearn, and score only people outside training.")
     ] = None,
-    seconds: Annotated[
-        float, Option(min=0, help="Cut recordings into pieces this long; 0 for no cuts.")
-    ] = 10,
+    seconds: Annotated[int, Option(min=0, help="Cut recordings into pieces this long; 0 for no cuts.")] = 10,
     report: options.Report = None,
     scores: Annotated[Path | None, Option(metavar="FILE.csv", help="Also write every pair's score.")] = None,
     dpi: options.Dpi = 500,
@@ -204,11 +202,12 @@ def generate(
     folder: Annotated[Path, Argument(help="A new folder.")],
     people: Annotated[int, Option(min=1, max=100_000)] = 20,
     samples: Annotated[int, Option(min=1, max=100, help="For each person.")] = 4,
+    noise: Annotated[float, Option(min=0, max=10, help="1 is as strong as the sample itself.")] = 0,
 ) -> None:
     """Write generated samples, for a class without data of its own."""
     from doorward.lab.evaluation.classroom import write_people
 
-    written = write_people(modality, folder, people, samples)
+    written = write_people(modality, folder, people, samples, noise)
     print(
         f"{folder}: {written} people, {samples} samples each. Error rates on them say nothing of real people."
     )

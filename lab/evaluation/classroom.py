@@ -4,12 +4,13 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import PIL.Image
 
 from doorward.bus.errors import Problem
 from doorward.lab.evaluation.workers import run_jobs
 from doorward.lab.people import faces, fingers, hearts, veins
-from doorward.shared.samples import Sample, Signal
+from doorward.shared.samples import Image, Sample, Signal
 from doorward.shared.signals.files import write_signal
 
 GENERATORS: dict[str, Callable[[int, int], Sample]] = {
@@ -21,7 +22,7 @@ GENERATORS: dict[str, Callable[[int, int], Sample]] = {
 }
 
 
-def write_people(modality: str, folder: Path, people: int, samples: int) -> int:
+def write_people(modality: str, folder: Path, people: int, samples: int, noise: float = 0) -> int:
     """A folder per person. Gives the number of people, which for faces is at most that of the portraits."""
     if modality not in GENERATORS:
         raise Problem(f"cannot generate {modality!r}; choose from {', '.join(GENERATORS)}")
@@ -30,16 +31,27 @@ def write_people(modality: str, folder: Path, people: int, samples: int) -> int:
     try:
         if folder.exists() and any(folder.iterdir()):
             raise Problem(f"{folder}: not empty; name a new folder")
-        for _ in run_jobs(partial(_write, modality, folder), jobs, len(jobs), "generating"):
+        for _ in run_jobs(partial(_write, modality, folder, noise), jobs, len(jobs), "generating"):
             pass
     except OSError as error:
         raise Problem(f"{folder}: {error.strerror}") from error
     return people
 
 
-def _write(modality: str, folder: Path, job: tuple[int, int]) -> None:
+def _noisy(sample: Sample, noise: float, random: np.random.Generator) -> Sample:
+    """`noise` is relative to the sample's own standard deviation."""
+    if not noise:
+        return sample
+    clean = sample.values if isinstance(sample, Signal) else sample.pixels
+    noisy = clean + random.normal(0, noise * clean.std(), clean.shape)
+    if isinstance(sample, Signal):
+        return Signal(noisy.astype(np.float32), sample.rate_hz)
+    return Image(noisy.clip(0, 255).astype(np.uint8), sample.dpi)
+
+
+def _write(modality: str, folder: Path, noise: float, job: tuple[int, int]) -> None:
     person, impression = job
-    sample = GENERATORS[modality](person, impression)
+    sample = _noisy(GENERATORS[modality](person, impression), noise, np.random.default_rng(job))
     path = folder / f"p{person + 1:02}" / str(impression + 1)
     path.parent.mkdir(parents=True, exist_ok=True)
     if isinstance(sample, Signal):

@@ -89,6 +89,15 @@ def find_owners(files: Sequence[str], pattern: str | None) -> tuple[str, dict[st
     return max(found.items(), key=lambda candidate: len(candidate[1]))
 
 
+def mixed_folders(dataset: Dataset) -> list[str]:
+    """People whose files are named as those of several, as when a folder of whole FVC sets was given."""
+    numbers: dict[str, set[str]] = {}
+    for name, owner in zip(dataset.files, dataset.owners, strict=True):
+        if match := re.search(r"/(\d{3,})_\d+\.\w+$", name):
+            numbers.setdefault(owner, set()).add(match[1])
+    return [owner for owner, found in numbers.items() if len(found) > 2]
+
+
 def _owners(files: Sequence[str], rule: re.Pattern[str]) -> dict[str, str]:
     return {name: "/".join(match.groups("")) for name in files if (match := rule.search(name))}
 

@@ -39,6 +39,8 @@ def design_effect(events: Flags, people: Sequence[Indices]) -> float:
     Each kind of people is resampled in turn. The variances add up, less the independent part that they all
     contain (Cameron, Gelbach and Miller, "Robust inference with multiway clustering", 2011).
     """
+    from scipy.special import ndtri, stdtrit
+
     independent = events.var() / len(events)
     if not independent:
         return 1.0
@@ -49,7 +51,10 @@ def design_effect(events: Flags, people: Sequence[Indices]) -> float:
         hits, tries = np.bincount(dense, events), np.bincount(dense)
         drawn = np.array([draw_people(len(tries), random) for _ in range(RESAMPLES)])
         effects.append(max(float(np.var(drawn @ hits / (drawn @ tries)) / independent), 1))
-    return sum(effects) - (len(effects) - 1)
+    # A variance estimated from few people is itself unsure, which Student's t makes up for.
+    fewest = min(len(np.unique(person)) for person in people)
+    doubt = float(stdtrit(max(fewest - 1, 1), 0.95) / ndtri(0.95)) ** 2
+    return (sum(effects) - (len(effects) - 1)) * doubt
 
 
 def draw_people(people: int, random: np.random.Generator) -> Floats:

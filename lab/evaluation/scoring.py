@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from doorward.bus.errors import Problem
 from doorward.lab.evaluation.rates import REFUSED, Flags, Floats, Indices
 from doorward.lab.evaluation.workers import run_jobs
-from doorward.shared.algorithm import AnyAlgorithm, Learned
+from doorward.shared.algorithm import Algorithm, AnyAlgorithm, Learned
 from doorward.shared.files import NO_HINTS, Hints, read_sample
 from doorward.shared.plugins import DEFAULT, algorithm_name, load_algorithm
-from doorward.shared.samples import Sample, Signal
+from doorward.shared.samples import Refusal, Sample, Signal
 
 Template = tuple[Any, ...]
 Extracted = Template | str
@@ -40,7 +40,9 @@ class Matcher:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", algorithm_name(self.modality, self.name))
-        _loaded(self.modality, self.name)  # A missing model shows now, and not after others' long runs.
+        # Loaded now, so that a missing model does not show only after other algorithms' long runs.
+        has_spoof_check = type(self.algorithm).extract_burst is not Algorithm.extract_burst
+        object.__setattr__(self, "liveness", self.liveness and has_spoof_check)
 
     @property
     def algorithm(self) -> AnyAlgorithm:
@@ -93,6 +95,8 @@ def _extract_sample(algorithm: AnyAlgorithm, sample: Sample, spoof_check: bool) 
             algorithm.extract_burst([sample], spoof_check=True) if spoof_check else algorithm.extract(sample)
         )
     except Exception as error:  # At a door, too, an algorithm that breaks on a sample turns its owner away.
+        if isinstance(error, Problem) and not isinstance(error, Refusal):
+            raise  # Not this sample's fault: a missing model, say.
         return _reason(error)
     return template
 

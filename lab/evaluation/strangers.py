@@ -25,7 +25,8 @@ MAX_JOININGS = 1000
 ATTEMPTS_AT_OTHER_POLICIES = 100_000
 HALF_STRANGERS = 1000
 """For each round, policy and modality."""
-NEAR_MISSES = 30
+NEAR_MISSES = 10
+"""Combinations of people."""
 _MOST_PER_JOINING = 25_000
 _CHUNK = 5000
 
@@ -105,9 +106,9 @@ class _Tally:
         in showing how attempts that share a person go together.
         """
         opened, closeness = np.concatenate(self.opened), np.concatenate(self.closeness)
-        near = (closeness >= np.unique(closeness)[-NEAR_MISSES:][0]) & (closeness > 0)
-        owners = list(np.concatenate(self.owners, axis=1))
-        effect = max(design_effect(events, owners) for events in (opened, opened | near))
+        owners = np.concatenate(self.owners, axis=1)
+        near = _near_misses(closeness, owners[: len(self.policy.require)])
+        effect = max(design_effect(events, list(owners)) for events in (opened, opened | near))
         low, high = Share(opened.sum() / effect, len(opened) / effect).interval(tail=0.05)
         budget = self.policy.budget
         return Outcome(
@@ -174,7 +175,7 @@ def admit(
 def report(findings: Findings) -> Iterator[Block]:
     main = findings.outcomes[0]
     yield (
-        "These people are virtual: each joins the samples of unrelated real people. "
+        "These people are virtual: each joins the samples of people from unrelated sets. "
         f"{findings.people} were enrolled in each of {findings.rounds} rounds, with the spoof check off."
     )
     yield Table(
@@ -215,6 +216,16 @@ def report(findings: Findings) -> Iterator[Block]:
     )
     yield "A half-stranger shows an enrolled person's sample of one modality, and strangers' of the rest."
     yield from findings.notes
+
+
+def _near_misses(closeness: NDArray[np.float32], owners: Indices) -> Flags:
+    """The closest attempts, down to the level at which they come from enough combinations of people."""
+    seen = set()
+    for attempt in np.argsort(-closeness):
+        seen.add(tuple(owners[:, attempt]))
+        if len(seen) == NEAR_MISSES:
+            break
+    return np.asarray((closeness >= closeness[attempt]) & (closeness > 0))
 
 
 def _count(flags: Sequence[Flags]) -> int:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from doorward.lab.evaluation.datasets import mixed_folders
 from doorward.lab.evaluation.evaluate import Evaluation
 from doorward.lab.evaluation.identification import Searches, searches
 from doorward.lab.evaluation.intervals import eer_interval
@@ -165,6 +166,8 @@ def _about_the_set(evaluation: Evaluation) -> Iterator[str]:
     dataset, samples, pairs = evaluation.plan.dataset, evaluation.samples, evaluation.pairs
     if dataset.strays:
         yield f"Passed over, as not being anybody's sample: {some(dataset.strays)}."
+    if mixed := mixed_folders(dataset):
+        yield f"Taken as one person each, though their files' names suggest several: {some(mixed)}."
     sizes = np.bincount(samples.person)
     if evaluation.plan.pairs is None and (sizes == 1).any():
         loners = [dataset.owners[file] for file in samples.file[sizes[samples.person] == 1]]

@@ -110,6 +110,11 @@ def test_strays_corrupt_samples_and_loners_are_reported_and_counted(toy_set, run
     assert "as strangers: p3" in text and "refused p2/3.png" in text and "Thumbs.db" in text
 
 
+def test_a_folder_of_whole_sets_is_pointed_out(toy_set, run):
+    root = toy_set(layout="DB{sample}/10{person}_1.png")
+    assert "suggest several: DB1, DB2, DB3" in run("evaluate", "fingerprint", root, *TOY)
+
+
 def test_a_folders_own_list_is_the_default(toy_set, run):
     root = toy_set()
     (root / "pairs.csv").write_text("enrol,probe,same\np1/1.png,./p1/2.png,TRUE\np1/1.png,p2/2.png,0\n")
@@ -228,3 +233,12 @@ def test_a_class_goes_from_generated_samples_to_pictures(run, tmp_path):
         assert np.asarray(PIL.Image.open(tmp_path / f"out/1-{name}-stages.png")).std() > 10
     table = run("paper", "a", f"ecg={tmp_path / 'set'}")
     assert re.search(rf"ecg +9\.86% +set +{found[1]['eer']:.2%}", table)
+
+
+def test_the_class_guides_own_matcher_works(toy, run, tmp_path):
+    guide = (Path(__file__).parents[2] / "docs/class.md").read_text(encoding="utf-8")
+    exec(re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1], vars(toy))
+    toy.Toy = toy.Spectrum
+    run("generate", "ecg", tmp_path / "hearts", "--people", 6, "--samples", 2)
+    assert run("evaluate", "ecg", tmp_path / "hearts", *TOY, "--json")[0]["eer"] < 0.25
+    assert "Spectrum" in run("inspect", "ecg", tmp_path / "hearts/p01/1.csv", *TOY, "--out", tmp_path)
