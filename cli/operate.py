@@ -1,12 +1,17 @@
-"""Checks a site, and saves a sample from one of its sensors."""
+"""Checks a site, calibrates it, and saves a sample from one of its sensors."""
 
+from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from doorward.cli import backup
 from doorward.cli.options import SITE, DoorName, SiteFolder
+from doorward.cli.output import quiet_logs
 
 app = typer.Typer()
+app.add_typer(backup.app)
 
 
 @app.command()
@@ -24,10 +29,68 @@ def doctor(
     folder: SiteFolder = SITE,
 ) -> None:
     """Check settings, keys, broker, services, clocks, models and devices. Exits 1 if anything is wrong."""
-    from doorward.cli.launch import check_running
+    from doorward.bus.errors import Problem
+    from doorward.cli.launch import check_running, extra_units
     from doorward.shared.site import Site
 
+    quiet_logs()
+    site = Site(folder)
     if service:
-        check_running(Site(folder), service, door, algorithm, instance)
+        check_running(site, service, door, algorithm, instance)
         print(f"{service} is ready")
         return
+    from doorward.lab.doctor import examine
+
+    faults = 0
+    for finding in examine(site, site.door(door) if door else None, extra_units):
+        print(f"{'ok ' if finding.ok else 'FIX'}  {finding.subject}: {finding.text}", flush=True)
+        faults += not finding.ok
+    if faults:
+        raise Problem(f"{faults} to fix")
+    print("All is well.")
+
+
+@app.command()
+def capture(
+    modality: str,
+    file: Annotated[Path, typer.Argument(help="A .png or .bmp for a picture; a .csv or .txt for a signal.")],
+    seconds: Annotated[float, typer.Option(min=1, max=60, help="Of a signal.")] = 10,
+    door: DoorName = None,
+    folder: SiteFolder = SITE,
+) -> None:
+    """Save the next sample that is presented to one of a door's sensors. The door stays shut."""
+    from doorward.lab import capture as lab
+    from doorward.shared.site import Site
+
+    quiet_logs()
+    site, modality = Site(folder), modality.lower()
+    lab.check_target(file, modality)
+    sample = lab.take_sample(site, site.door(door), modality, seconds, partial(print, flush=True))
+    print(f"Saved {file}: {lab.save_sample(file, sample, modality)}")
+
+
+@app.command()
+def calibrate(
+    modality: Annotated[str | None, typer.Argument(help="By default, each that the site uses.")] = None,
+    reset: Annotated[bool, typer.Option("--reset", help="Go back to the shipped calibration.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the rates, and change nothing.")] = False,
+    folder: SiteFolder = SITE,
+) -> None:
+    """Fit the meaning of scores to this site's sensors, from its enrolments. The registry must be running."""
+    from doorward.bus.errors import Problem
+    from doorward.lab.calibrate import site as lab
+    from doorward.shared.site import Site
+
+    quiet_logs()
+    site, changed, refused = Site(folder), False, []
+    if modality and modality.lower() not in site.settings.modalities:
+        raise Problem(f"no door of this site uses {modality}; it has {', '.join(site.settings.modalities)}")
+    for one in [modality.lower()] if modality else site.settings.modalities:
+        try:
+            changed |= (lab.reset if reset else lab.calibrate)(site, one, save=not dry_run)
+        except Problem as problem:
+            refused.append(f"{one}: {problem}")
+    if changed:
+        print("Matchers take this up at their next start: restart `doorward up`, or each matcher.")
+    if refused:
+        raise Problem("; ".join(refused))

@@ -1,0 +1,70 @@
+"""Backs a site up, and restores it."""
+
+import getpass
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from doorward.cli.options import SITE, SiteFolder
+from doorward.cli.run import stop_on_signals
+
+app = typer.Typer()
+PASSPHRASE = "DOORWARD_PASSPHRASE"
+
+
+@app.command()
+def backup(file: Path, folder: SiteFolder = SITE) -> None:
+    """Save all that a new PC needs in one encrypted file. The site may be running.
+
+    It asks for a passphrase, unless DOORWARD_PASSPHRASE holds one.
+    """
+    from doorward.bus.errors import Problem
+    from doorward.services.registry.backup import back_up
+    from doorward.shared.provision import require_whole
+    from doorward.shared.site import Site
+
+    site = Site(folder)
+    require_whole(site)
+    if file.exists():
+        raise Problem(f"{file} exists; choose another name")
+    passphrase = _passphrase(twice=True)
+    stop_on_signals()
+    people = back_up(site, file, passphrase)
+    print(f"Saved {file} (people: {people:,}). Nobody can open it without the passphrase, so keep that safe.")
+
+
+@app.command()
+def restore(
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)],
+    yes: Annotated[
+        bool, typer.Option("--yes", help="Do not ask before changing a site that exists.")
+    ] = False,
+    folder: SiteFolder = SITE,
+) -> None:
+    """Make a site from a backup, or take a stopped site back to one.
+
+    Who was erased or suspended, and what was revoked, since then stays so. It asks for the passphrase,
+    unless DOORWARD_PASSPHRASE holds it.
+    """
+    from doorward.services.registry.restore import NO_HISTORY
+    from doorward.services.registry.restore import restore as restore_site
+    from doorward.shared.site import Site
+
+    def agree(notes: list[str]) -> None:
+        print(f"{folder} already holds a site.", *(f"- {note}." for note in notes), sep="\n")
+        if not yes:
+            typer.confirm("Restore over it?", abort=True)
+
+    passphrase = _passphrase(twice=False)
+    stop_on_signals()
+    undo = restore_site(Site(folder), file, passphrase, getpass.getuser(), agree)
+    print(f"The site as it was is in {undo}, under the same passphrase." if undo else f"{NO_HISTORY}.")
+    print(f"Restored {folder}. Start it with `doorward up`, and check it with `doorward doctor`.")
+
+
+def _passphrase(*, twice: bool) -> str:
+    return os.environ.get(PASSPHRASE) or str(
+        typer.prompt("Passphrase", hide_input=True, confirmation_prompt=twice)
+    )

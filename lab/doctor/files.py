@@ -1,0 +1,92 @@
+"""Checks of what a site keeps on this machine's disk."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from doorward.bus.errors import Problem
+from doorward.bus.identity import Directory, Seat
+from doorward.bus.stored import read_stored
+from doorward.lab.doctor.finding import Finding, check
+from doorward.services.registry.vault import Vault
+from doorward.shared.site import Site
+
+
+def check_keys(site: Site, seats: Sequence[Seat]) -> Iterator[Finding]:
+    yield (listed := check("directory", partial(_directory, site)))
+    if not listed.ok:
+        return
+    findings = [check(f"key of {seat.name}", partial(_key, site, seat)) for seat in seats]
+    secret = [
+        *site.folder.glob("keys/*"),
+        *site.folder.glob("tls/*.key"),
+        *site.folder.glob("mosquitto/*.key"),
+    ]
+    findings += [check("permissions", partial(_is_private, path)) for path in sorted(secret)]
+    yield from [f for f in findings if not f.ok] or [
+        Finding(True, "keys", f"{len(seats)}, listed and private")
+    ]
+
+
+def check_database(site: Site) -> str:
+    vault = Vault(site.storage_key_path)
+    if not site.database_path.exists():
+        raise Problem(
+            f"{site.database_path} is missing; restore a backup or, for a new site, run `doorward init`"
+        )
+    try:
+        with closing(sqlite3.connect(site.database_path)) as db:
+            if db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+                raise sqlite3.DatabaseError("it is damaged")
+            people = db.execute("SELECT key, wrapped_key FROM people").fetchall()
+    except sqlite3.Error as error:
+        raise Problem(f"{site.database_path}: {error}; check the disk, or restore a backup") from error
+    if people:
+        vault.unwrap(*people[0])
+    return f"sound; people: {len(people):,}"
+
+
+def check_matcher(site: Site, modality: str, name: str) -> str:
+    """Its models, and its calibration."""
+    from doorward.shared.tuning import tuned_algorithm, tuning_path
+
+    tuned_algorithm(site, modality, name)
+    if modality == "face" and not site.settings.throwaway:
+        from doorward.shared.models import MINIFASNET_V1SE, MINIFASNET_V2, model_path
+
+        # A matcher starts without the spoof check's models, and then lets nobody in.
+        model_path(MINIFASNET_V1SE)
+        model_path(MINIFASNET_V2)
+    whose = "this site's" if tuning_path(site, modality, name).exists() else "the shipped"
+    return f"loads, with {whose} calibration"
+
+
+def _directory(site: Site) -> str:
+    if not site.directory_path.exists():
+        raise Problem(
+            f"{site.directory_path} is missing; restore a backup or, for a new site, run `doorward init`"
+        )
+    if site.directory_path.stat().st_mode & 0o022:
+        raise Problem(f"others may add keys to it; run `chmod 644 {site.directory_path}`")
+    return f"{len(read_stored(site.directory_path, Directory).parties)} parties"
+
+
+def _key(site: Site, seat: Seat) -> str:
+    directory = read_stored(site.directory_path, Directory)
+    try:
+        party = site.secrets(seat.name).party(seat)
+    except ValueError:
+        raise Problem(f"{site.secrets_path(seat.name)} is damaged; delete it, and restore a backup") from None
+    if party.signing_key in directory.revoked:
+        raise Problem("it was revoked; make the door a new bundle, or take it out of the settings")
+    if directory.parties.get(seat.name) != party:
+        raise Problem("the directory does not list it as the settings call for; run `doorward init`")
+    return "listed"
+
+
+def _is_private(path: Path) -> str:
+    if path.is_file() and path.stat().st_mode & 0o077:
+        raise Problem(f"others may read or change a key; run `chmod 600 {path}`")
+    return "private"

@@ -1,0 +1,28 @@
+"""The outcome of one check."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from doorward.bus.errors import Problem
+
+
+@dataclass(frozen=True)
+class Finding:
+    ok: bool
+    subject: str
+    text: str
+    """If it is not ok, what to fix."""
+
+
+def check(subject: str, test: Callable[[], str]) -> Finding:
+    """`test` says what it found, or raises what is wrong."""
+    try:
+        return Finding(True, subject, test())
+    except Problem as problem:
+        return Finding(False, subject, str(problem))
+    except OSError as error:
+        return Finding(
+            False, subject, f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        )
+    except ModuleNotFoundError as error:
+        return Finding(False, subject, f"needs {error.name}; install this service's extra, or [all]")

@@ -1,0 +1,162 @@
+"""Carries into a backup's database what a restore must not undo.
+
+The backup's is `main`, and the one that it will replace is attached as `live`. Either may be the older.
+"""
+
+import sqlite3
+import time
+
+from doorward.services.registry import audit
+
+SHOWN = 20
+
+_IN_BOTH = "FROM main.people AS saved JOIN live.people AS now USING (key)"
+
+
+def carry_over(db: sqlite3.Connection) -> list[str]:
+    """Gives lines for the operator: what stays as it is now, and what goes back."""
+    notes = [*_erase(db), *_going_back(db), *_restrict(db)]
+    notes += _keep_newcomers(db)
+    notes += _keep_newer_templates(db)
+    return notes + _keep_audit_rows(db)
+
+
+def _erase(db: sqlite3.Connection) -> list[str]:
+    db.execute("INSERT OR IGNORE INTO main.erased SELECT key FROM live.erased")
+    since = db.execute("DELETE FROM main.people WHERE key IN main.erased").rowcount
+    before = db.execute("DELETE FROM live.people WHERE key IN main.erased").rowcount
+    return _counted("People erased since, who stay erased", since) + _counted(
+        "People here whom the backup records as erased, who will be erased", before
+    )
+
+
+def _going_back(db: sqlite3.Connection) -> list[str]:
+    in_both = "SELECT key FROM live.people"
+    regrouped = f"""SELECT id FROM main.people WHERE key IN ({in_both}) AND key IN (
+        SELECT person FROM (SELECT * FROM main.members EXCEPT SELECT * FROM live.members) UNION
+        SELECT person FROM (SELECT * FROM live.members EXCEPT SELECT * FROM main.members))"""
+    changed = "SELECT name FROM (SELECT * FROM main.groups EXCEPT SELECT * FROM live.groups)"
+    details = f"""SELECT saved.id {_IN_BOTH} WHERE saved.name != now.name OR saved.unlock_s IS NOT now.unlock_s
+        OR saved.expires < coalesce(now.expires, 'never')"""
+    return [
+        *_listed(db, "Groups whose doors or hours go back to the backup's", changed),
+        *_listed(db, "People whose groups go back to the backup's", regrouped),
+        *_listed(db, "People whose name, unlock time or last day goes back to the backup's", details),
+    ]
+
+
+def _restrict(db: sqlite3.Connection) -> list[str]:
+    """Whichever side keeps somebody out has its way."""
+    unlike_codes = """FROM people JOIN (
+        SELECT * FROM (SELECT * FROM main.codes EXCEPT SELECT * FROM live.codes) UNION
+        SELECT * FROM (SELECT * FROM live.codes EXCEPT SELECT * FROM main.codes)) ON key = person
+        WHERE key IN (SELECT key FROM live.people)"""
+    db.execute("INSERT OR IGNORE INTO main.locked_down SELECT door FROM live.locked_down")
+    notes = [
+        *_listed(db, "Doors that will be locked down", "SELECT door FROM main.locked_down"),
+        *_listed(
+            db,
+            "People suspended now or in the backup, who will be suspended",
+            f"SELECT saved.id {_IN_BOTH} WHERE saved.suspended != now.suspended",
+        ),
+        *_listed(
+            db, "People whose door codes have changed since, and will not work", f"SELECT id {unlike_codes}"
+        ),
+    ]
+    db.execute(f"DELETE FROM main.codes WHERE (person, door) IN (SELECT person, door {unlike_codes})")
+    db.execute(
+        """UPDATE main.people AS saved SET suspended = saved.suspended OR now.suspended, pin_hash = now.pin_hash,
+        expires = coalesce(min(saved.expires, now.expires), saved.expires, now.expires)
+        FROM live.people AS now WHERE now.key = saved.key"""
+    )
+    return notes
+
+
+def _keep_newcomers(db: sqlite3.Connection) -> list[str]:
+    db.execute(
+        "CREATE TEMP TABLE newcomers AS SELECT key FROM live.people EXCEPT SELECT key FROM main.people"
+    )
+    displaced = "FROM main.people WHERE id IN (SELECT id FROM live.people WHERE key IN newcomers)"
+    notes = _listed(
+        db, "Identifiers that are now another record's, which is the one kept", f"SELECT id {displaced}"
+    )
+    # As erased, or a later restore could bring back the old record of somebody erased under the new one.
+    db.execute(f"INSERT INTO main.erased SELECT key {displaced}")
+    db.execute(f"DELETE {displaced}")
+    added = db.execute("INSERT INTO main.people SELECT * FROM live.people WHERE key IN newcomers").rowcount
+    db.execute(
+        """INSERT OR IGNORE INTO main.groups SELECT * FROM live.groups
+        WHERE name IN (SELECT name FROM live.members WHERE person IN newcomers)"""
+    )
+    for table in ("members", "codes"):
+        db.execute(f"INSERT INTO main.{table} SELECT * FROM live.{table} WHERE person IN newcomers")
+    dropped = "SELECT name FROM live.groups EXCEPT SELECT name FROM main.groups"
+    return [
+        *notes,
+        *_counted("People added since, who are kept", added),
+        *_listed(db, "Groups that the backup lacks, which will be deleted", dropped),
+    ]
+
+
+def _keep_newer_templates(db: sqlite3.Connection) -> list[str]:
+    """Templates that were replaced may have been somebody else's. Each enrolment renews the consent's time."""
+    db.execute(
+        f"""CREATE TEMP TABLE renewed AS SELECT key {_IN_BOTH}
+        WHERE json_extract(now.consent, '$.time') > coalesce(json_extract(saved.consent, '$.time'), 0)"""
+    )
+    db.execute("DELETE FROM main.enrolments WHERE person IN renewed")
+    renewed = db.execute(
+        """UPDATE main.people AS saved SET consent = now.consent
+        FROM live.people AS now WHERE now.key = saved.key AND now.key IN renewed"""
+    ).rowcount
+    # Negative until `renumber`, since both sides may have used the same numbers.
+    theirs = "person IN renewed OR person IN newcomers"
+    db.execute(
+        f"""INSERT INTO main.enrolments SELECT -revision, person, modality, algorithm, version, samples, stands_in_for
+        FROM live.enrolments WHERE {theirs}"""
+    )
+    db.execute(
+        f"""INSERT INTO main.templates SELECT -revision, encrypted
+        FROM live.enrolments JOIN live.templates USING (revision) WHERE {theirs}"""
+    )
+    db.execute("UPDATE main.revision SET revision = max(revision, (SELECT revision FROM live.revision))")
+    return _counted("People enrolled again since, who keep their newer templates", renewed)
+
+
+def _keep_audit_rows(db: sqlite3.Connection) -> list[str]:
+    # The + keeps SQLite on the index of times: most rows of changes share the attempt NULL.
+    added = db.execute(
+        """INSERT OR IGNORE INTO main.audit
+        SELECT NULL, time, kind, door, person, reason, operator, attempt, evidence FROM live.audit AS now
+        WHERE NOT EXISTS (SELECT 1 FROM main.audit AS saved WHERE saved.time = now.time AND +saved.kind = now.kind
+            AND saved.person IS now.person AND +saved.attempt IS now.attempt)
+        ORDER BY number"""
+    ).rowcount
+    return _counted("Audit rows written since, which are kept", added)
+
+
+def renumber(db: sqlite3.Connection, operator: str) -> None:
+    """Gives every enrolment a revision that no matcher can hold, so that each fetches its gallery anew.
+
+    They start from the clock too: a database that was lost went on counting after its backup.
+    """
+    revision = max(db.execute("SELECT revision FROM main.revision").fetchone()[0], int(time.time() * 1000))
+    if not db.in_transaction:
+        db.execute("BEGIN")
+    db.execute("PRAGMA defer_foreign_keys=ON")
+    for (old,) in db.execute("SELECT revision FROM main.enrolments").fetchall():
+        revision += 1
+        for table in ("enrolments", "templates"):
+            db.execute(f"UPDATE main.{table} SET revision = ? WHERE revision = ?", (revision, old))
+    db.execute("UPDATE main.revision SET revision = ?", (revision + 1,))
+    audit.record(db, "restored", operator=operator)
+
+
+def _counted(title: str, count: int) -> list[str]:
+    return [f"{title}: {count:,}"] * bool(count)
+
+
+def _listed(db: sqlite3.Connection, title: str, query: str) -> list[str]:
+    names = sorted({row[0] for row in db.execute(query)})
+    more = f" and {len(names) - SHOWN:,} more" * (len(names) > SHOWN)
+    return [f"{title}: {', '.join(names[:SHOWN])}{more}"] * bool(names)

@@ -1,0 +1,108 @@
+import time
+
+import pytest
+
+from doorward.bus.messages import Status
+from doorward.cli.launch import extra_units, launch
+from doorward.lab.devices.board import SimulatedBoard
+from doorward.lab.doctor.statuses import judge
+from doorward.lab.stage import free_port
+from doorward.services.registry.database import open_database
+from doorward.shared.deploy.handouts import make_bundle, revoke_door
+from doorward.shared.site import CONSOLE
+
+
+@pytest.fixture(autouse=True)
+def no_long_wait_for_a_broker(monkeypatch):
+    monkeypatch.setattr("doorward.bus.client.Bus.wait_connected.__defaults__", (1.0,))
+
+
+def door(**lock):
+    sensors = {"vein": {"source": "files", "folder": "inbox/vein"}}
+    return {"front": {"lock": lock, "sensors": sensors, "policy": {"require": ["vein"]}}}
+
+
+def faults(said):
+    return dict(line[5:].split(": ", 1) for line in said.splitlines() if line.startswith("FIX"))
+
+
+def test_a_sound_site_passes_until_a_service_has_a_fault(new_site, broker, running, doorward, until):
+    site = new_site(doors=door(simulated=True))
+    broker(site)
+    for service in ("registry", "door-actuator", "camera"):
+        running(launch(site, service, None, None, None))
+    seats = {seat.service: seat for seat in (*site.seats(), CONSOLE)}
+    others = [("fusion-decider", "main"), ("vein-matcher", "replica")]
+    buses = [
+        running(site.bus(seats[s], i))
+        for s, i in others + [(u.service, u.instance) for u in extra_units(site)]
+    ]
+    for bus in buses:
+        bus.report("ready")
+    until(lambda: doorward(site, "doctor")[0] == 0)
+
+    (site.folder / "inbox" / "vein").rmdir()
+    buses[0].report("offline", "stopped")
+    found = until(lambda: len(f := faults(doorward(site, "doctor")[1])) == 2 and f)
+    assert "No such file" in found["camera (front)"]
+    assert "start it" in found["fusion-decider (main)"]
+
+
+def test_a_stopped_site_has_its_files_models_and_devices_tried(new_site, doorward, tmp_path, monkeypatch):
+    doors = door(port=str(tmp_path / "no lock"))
+    doors["front"]["sensors"] |= {
+        "fingerprint": {"source": "uart", "port": str(tmp_path / "no reader")},
+        "face": {"source": "files", "foldr": "x"},
+    }
+    site = new_site(doors=doors)
+    monkeypatch.setenv("DOORWARD_MODELS", str(tmp_path))
+    site.storage_key_path.chmod(0o644)
+    site.secrets_path("registry").unlink()
+    code, said = doorward(site, "doctor")
+    expected = {
+        "key of registry": "doorward init",
+        "permissions": f"chmod 600 {site.storage_key_path}",
+        "database": "missing",
+        "broker": "doorward up",
+        "face algorithm sface": "doorward models",
+        "lock of front": "check the cable",
+        "fingerprint sensor of front": "no reader",
+        "face sensor of front": "sensors.face.fold",
+    }
+    assert (code, faults(said).keys()) == (1, expected.keys())
+    assert all(cure in faults(said)[subject] for subject, cure in expected.items())
+    assert "ok   vein sensor of front" in said
+
+
+def test_a_door_on_a_pi_is_checked_there_and_not_from_the_pc(
+    new_site, doorward, tmp_path, running, monkeypatch
+):
+    link = tmp_path / "lock"
+    site = new_site(
+        doors=door(port=str(link)), broker={"kind": "mosquitto", "host": "pc.example", "tls": True}
+    )
+    open_database(site.database_path).close()
+    bundle = make_bundle(site, "front", tmp_path / "pi")
+    monkeypatch.setenv("DOORWARD_BROKER__HOST", "127.0.0.1")
+    monkeypatch.setenv("DOORWARD_BROKER__PORT", str(free_port()))
+    running(SimulatedBoard(link))
+    on_pi, on_pc = (doorward(one, "doctor")[1] for one in (bundle, site))
+    assert list(faults(on_pi)) == list(faults(on_pc)) == ["broker"]
+    assert "ok   lock of front" in on_pi
+    assert "lock of front" not in on_pc
+    revoke_door(site, "front")
+    assert "revoked" in faults(doorward(site, "doctor")[1])["key of door-actuator.front"]
+
+
+def test_broken_settings_are_the_only_finding(new_site, doorward):
+    site = new_site()
+    site.settings_path.write_text("doors = [")
+    assert list(faults(doorward(site, "doctor")[1])) == ["settings"]
+
+
+@pytest.mark.parametrize(("ahead_s", "text"), [(-4, "ready"), (-3600, "3,600 s behind"), (90, "90 s ahead")])
+def test_a_wrong_clock_is_named(ahead_s, text):
+    now = time.time()
+    finding = judge(("camera", "front"), Status(state="ready", time=now + ahead_s), now)
+    assert finding.ok == (text == "ready")
+    assert text in finding.text
