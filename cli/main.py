@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from doorward.cli import demo, deploy, enrol, init, lab, models, operate, people, run, trial, watch
+from doorward.cli import demo, deploy, enrol, init, lab, models, operate, people, run, soak, trial, watch
 
 app = typer.Typer(
     help="An open biometric door. Start with `doorward demo`.",
@@ -26,6 +26,7 @@ app.add_typer(operate.app)
 app.command()(trial.trial)
 app.add_typer(deploy.app)
 app.add_typer(lab.app)
+app.add_typer(soak.app, name="soak")
 
 
 def main() -> None:

@@ -130,13 +130,16 @@ class Stage:
 
 
 @contextmanager
-def open_stage(site: Site, more_units: Iterable[Unit] = ()) -> Iterator[Stage]:
+def open_stage(
+    site: Site, more_units: Iterable[Unit] = (), *, core: Iterable[Unit] | None = None
+) -> Iterator[Stage]:
+    """`core` takes the place of the services that the settings call for."""
     with ExitStack() as stack:
         ports = {name: door.lock.port for name, door in site.settings.doors.items() if door.lock.simulated}
         boards = {
             door: stack.enter_context(SimulatedBoard(Path(port))) for door, port in ports.items() if port
         }
-        supervisor = stack.enter_context(Supervisor(site, [*core_units(site), *more_units]))
+        supervisor = stack.enter_context(Supervisor(site, [*(core or core_units(site)), *more_units]))
         stage = Stage(site, supervisor, boards)
         stack.enter_context(stage.admin.bus).wait_connected(10)
         yield stage

@@ -6,7 +6,6 @@ import numpy as np
 import PIL.Image
 
 from doorward.bus.messages import Frame
-from doorward.shared.images import decode_image
 from doorward.shared.samples import Image, Refusal, Sample, Signal
 
 MAX_SIDE_PX = 2000
@@ -31,6 +30,9 @@ def to_frame(sample: Sample) -> Frame:
 
 def from_frame(frame: Frame) -> Sample:
     if frame.encoding == "jpeg":
+        # Imported here, as no sensor needs it and OpenCV would cost each 35 MB.
+        from doorward.shared.images import decode_image
+
         return decode_image(frame.data, frame.scale)
     try:
         if frame.encoding == "float32":

@@ -17,7 +17,7 @@ from doorward.bus.client import Bus
 from doorward.bus.codec import Received
 from doorward.bus.errors import Problem, first_mistake
 from doorward.bus.identity import Seat
-from doorward.bus.messages import Absence, Attempt, DoorState, Feedback, Guidance, Presentation, Trigger
+from doorward.bus.messages import Absence, Attempt, DoorState, Feedback, Presentation, Trigger
 from doorward.bus.topics import ABSENCE, ATTEMPT, CAPTURE, FEEDBACK, GUIDANCE, SAMPLE, STATE, TRIGGER
 from doorward.shared import plugins
 from doorward.shared.frames import to_frame
@@ -114,9 +114,13 @@ class Runner:
     def _sense(self) -> None:
         self._seen_at = time.monotonic() if self._source.sense() else None
         self._lifted = self._lifted or self._seen_at is None
-        if self._job and time.monotonic() - self._guided_at >= GUIDANCE_S and (pose := self._source.pose()):
+        if (
+            self._job
+            and time.monotonic() - self._guided_at >= GUIDANCE_S
+            and (guidance := self._source.guidance())
+        ):
             self._guided_at = time.monotonic()
-            self._bus.publish(GUIDANCE, Guidance.model_validate({"pose": pose}), door=self._address["door"])
+            self._bus.publish(GUIDANCE, guidance, door=self._address["door"])
 
     def _is_wanted(self) -> bool:
         return (

@@ -25,7 +25,7 @@ from doorward.shared.policy import HEART_SIGNALS, Policy
 SCREEN = "screen"
 """The source of a modality that a paired door screen photographs."""
 GUIDED_ATTEMPT_S = 45.0  # Paper B
-PLAIN_ATTEMPT_S = 15.0
+PLAIN_ATTEMPT_S = 20.0  # Two uploads from a UART fingerprint module.
 
 
 def is_loopback(host: str) -> bool:

@@ -7,6 +7,7 @@ from typing import ClassVar, Generic, TypeVar
 from pydantic import BaseModel, ConfigDict
 
 from doorward.bus.errors import Problem
+from doorward.bus.messages import Guidance
 from doorward.shared.samples import Sample
 
 
@@ -56,8 +57,8 @@ class Source(ABC, Generic[OptionsT]):
         A stream gives all that it has gathered since `forget`. May raise a `Refusal`.
         """
 
-    def pose(self) -> str | None:
-        """How a face is placed ("none", "turned" or "frontal"), for guidance tones."""
+    def guidance(self) -> Guidance | None:
+        """How the face that `sense` last saw is placed, for tones and spoken directions."""
         return None
 
     @abstractmethod

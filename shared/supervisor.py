@@ -24,7 +24,9 @@ from doorward.shared.site import ADMIN, Site
 START_S = 240.0
 """A first start compiles the matchers, which takes minutes on a small computer."""
 STOP_S = 5.0
-RESTART_S = 1.0
+WATCH_S = 0.25
+RESTART_S = 2.0
+"""The least time between two starts of one service."""
 LOG_BYTES = 10_000_000
 
 log = structlog.get_logger()
@@ -37,6 +39,7 @@ class Unit:
     service: str
     instance: str = "main"
     options: tuple[str, ...] = ()
+    environment: tuple[tuple[str, str], ...] = ()
 
     @property
     def name(self) -> str:
@@ -81,6 +84,7 @@ class Supervisor:
     def __init__(self, site: Site, units: Iterable[Unit]) -> None:
         self._site, self._units = site, list(units)
         self.processes: dict[Unit, subprocess.Popen[bytes]] = {}
+        self._started_at: dict[Unit, float] = {}
         self._stopping = threading.Event()
         self._watcher = threading.Thread(target=self._watch, name="supervisor", daemon=True)
         self._bus = None if is_bundle(site) else site.bus(ADMIN)
@@ -111,6 +115,7 @@ class Supervisor:
         return self._site.folder / "logs" / f"{unit.name}.log"
 
     def _start(self, unit: Unit) -> None:
+        self._started_at[unit] = time.monotonic()
         command = [sys.executable, "-m", "doorward.cli", "run", unit.service, *unit.options]
         self.log_path(unit).parent.mkdir(mode=0o700, exist_ok=True)
         with self.log_path(unit).open("ab") as output:
@@ -120,7 +125,12 @@ class Supervisor:
                 stdout=output,
                 stderr=output,
                 start_new_session=True,  # Ctrl-C comes here alone, so that services stop in order.
-                env={"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", **os.environ},
+                env={
+                    "OPENBLAS_NUM_THREADS": "1",
+                    "OMP_NUM_THREADS": "1",
+                    **os.environ,
+                    **dict(unit.environment),
+                },
             )
 
     def _wait_for(self, units: list[Unit]) -> None:
@@ -143,10 +153,10 @@ class Supervisor:
             time.sleep(0.05)
 
     def _watch(self) -> None:
-        while not self._stopping.wait(RESTART_S):
+        while not self._stopping.wait(WATCH_S):
             for unit, process in list(self.processes.items()):
                 try:
-                    if process.poll() is not None:
+                    if process.poll() is not None and time.monotonic() - self._started_at[unit] > RESTART_S:
                         log.warning("restarting", unit=unit.name, exit_code=process.returncode)
                         process.communicate()
                         self._start(unit)

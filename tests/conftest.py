@@ -1,6 +1,10 @@
 import os
 import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
@@ -48,3 +52,29 @@ def tool():
         return shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin") or pytest.skip(f"needs {name}")
 
     return find
+
+
+@pytest.fixture(scope="session")
+def start_mosquitto(tool):
+    """`with start_mosquitto(site) as broker`: in a container where Docker runs, else the local binary."""
+
+    @contextmanager
+    def in_container(site):
+        from testcontainers.core.container import DockerContainer
+
+        container = DockerContainer("eclipse-mosquitto:2").with_command("mosquitto -c mosquitto.conf")
+        container.with_volume_mapping(str(site.folder / "mosquitto"), "/site")
+        container.with_kwargs(network_mode="host", working_dir="/site", user=f"{os.getuid()}:{os.getgid()}")
+        with container:
+            yield SimpleNamespace(reload=lambda: container.get_wrapped_container().kill("SIGHUP"))
+
+    def start(site):
+        from doorward.lab.mosquitto import mosquitto
+
+        docker = sys.platform == "linux" and shutil.which("docker")
+        if docker and subprocess.run([docker, "info"], capture_output=True).returncode == 0:
+            return in_container(site)
+        tool("mosquitto")
+        return mosquitto(site)
+
+    return start

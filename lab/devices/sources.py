@@ -13,6 +13,7 @@ from typing import Any
 
 from pydantic import Field
 
+from doorward.bus.messages import Guidance
 from doorward.shared.files import Hints, read_sample
 from doorward.shared.samples import Refusal, Sample
 from doorward.shared.source import DeviceFault, Source, SourceOptions
@@ -51,8 +52,8 @@ class SimulatedSource(Source[SimulatedOptions]):
     def capture(self) -> Sequence[Sample]:
         return self._follow_folder().capture()
 
-    def pose(self) -> str | None:
-        return self._driver.pose() if self._driver else None
+    def guidance(self) -> Guidance | None:
+        return self._driver.guidance() if self._driver else None
 
     def forget(self) -> None:
         if self._driver:

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
+from doorward.bus.messages import Guidance
 from doorward.services.camera import inputs
 from doorward.services.camera.feed import Feed, Frame, Video
 from doorward.services.camera.inputs import Device
-from doorward.shared.framing import Pose, framing
+from doorward.shared.framing import Framing, framing
 from doorward.shared.samples import Image
 from doorward.shared.source import DeviceFault, Source, SourceOptions
 
@@ -78,8 +79,9 @@ class Camera(Source[CameraOptions]):
         self._burst_from = frames[-1].number + 1
         return [Image(self._prepared(frame.pixels)) for frame in frames]
 
-    def pose(self) -> str | None:
-        return self._pose if self.modality == "face" else None
+    def guidance(self) -> Guidance | None:
+        face = self._framing
+        return Guidance(pose=face.pose, advice=face.advice) if self.modality == "face" else None
 
     def forget(self) -> None:
         if self._feed:
@@ -92,7 +94,7 @@ class Camera(Source[CameraOptions]):
 
     def _start_afresh(self) -> None:
         self._present = False
-        self._pose: Pose = "none"
+        self._framing = Framing("none")
         self._burst_from = self._seen_number = 0
         self._look_again_at = 0.0
         self._scene = np.zeros((THUMBNAIL_PX, THUMBNAIL_PX), np.uint8)
@@ -110,8 +112,8 @@ class Camera(Source[CameraOptions]):
             moved = cv2.absdiff(scene, self._scene).max() > MOVED_LEVELS
             if self._present or moved or time.monotonic() > self._look_again_at:
                 self._scene, self._look_again_at = scene, time.monotonic() + LOOK_AGAIN_S
-                self._pose = framing(self._prepared(frame.pixels)).pose
-        return self._pose != "none"
+                self._framing = framing(self._prepared(frame.pixels))
+        return self._framing.pose != "none"
 
     def _sees_hand(self, frame: Frame) -> bool:
         """Something bright has come to rest before the dark background."""

@@ -42,7 +42,7 @@ class Rig:
     def capture(self):
         return [Image(np.full((2, 2), self.held, np.uint8))]
 
-    def pose(self):
+    def guidance(self):
         return None
 
     def forget(self):

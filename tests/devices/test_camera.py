@@ -94,7 +94,7 @@ def rtsp(tmp_path):
 def test_a_video_file_gives_consecutive_frames_and_loops(camera, tmp_path, until):
     source = camera("face", str(brightening(tmp_path / "clip.mp4")))
     assert not source.sense()
-    assert source.pose() == "none"
+    assert source.guidance().pose == "none"
     assert are_consecutive(source.capture())
     until(lambda: source.capture()[0].pixels.mean() > 150)
     until(lambda: source.capture()[0].pixels.mean() < 100)

@@ -52,7 +52,7 @@ def test_a_picture_comes_and_goes(opened, tmp_path, until, name, modality, make,
     samples = source.capture()
     assert len({sample.pixels.tobytes() for sample in samples}) == count
     assert samples[0].pixels.shape == (shape or pixels.shape)
-    assert source.pose() == ("frontal" if modality == "face" else None)
+    assert (source.guidance() and source.guidance().pose) == ("frontal" if modality == "face" else None)
     (tmp_path / "sample").unlink()
     until(lambda: not source.sense())
 

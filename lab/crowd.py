@@ -1,0 +1,52 @@
+"""Fills a site's database with many distinct generated people, far quicker than enrolling each over the bus."""
+
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing, suppress
+from functools import cache, partial
+from multiprocessing import get_context
+
+from doorward.bus.records import Person, Templates
+from doorward.services.registry import enrolment, people
+from doorward.services.registry.database import open_database
+from doorward.services.registry.vault import Vault
+from doorward.shared import plugins
+from doorward.shared.samples import Refusal, Sample
+from doorward.shared.site import Site
+from doorward.shared.templates import pack_template
+
+_algorithm = cache(plugins.load_algorithm)
+
+
+def generated_templates(
+    modality: str, generate: Callable[[int, int], Sample], numbers: Iterable[int], samples: int
+) -> dict[int, Templates]:
+    """On every core. A person whose samples are all refused is left out."""
+    numbers = list(numbers)
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        made = pool.map(partial(_templates, modality, generate, samples), numbers, chunksize=32)
+        return {number: templates for number, templates in zip(numbers, made, strict=True) if templates}
+
+
+def fill(site: Site, crowd: Mapping[str, Mapping[int, Templates]]) -> None:
+    """`crowd` is by modality, then by person. Call it before the site starts."""
+    vault = Vault(site.storage_key_path)
+    with closing(open_database(site.database_path)) as db, db:
+        for modality, by_person in crowd.items():
+            for number, templates in by_person.items():
+                people.save(db, vault, Person(id=str(number), name=f"Generated {number}"), "crowd")
+                enrolment.store(db, vault, people.get(db, str(number)), modality, templates)
+
+
+def _templates(
+    modality: str, generate: Callable[[int, int], Sample], samples: int, number: int
+) -> Templates | None:
+    algorithm, packed = _algorithm(modality), []
+    for impression in range(samples):
+        with suppress(Refusal):
+            packed.append(pack_template(algorithm.extract(generate(number, impression))))
+    return (
+        Templates(algorithm=algorithm.name, version=algorithm.version, packed=tuple(packed))
+        if packed
+        else None
+    )

@@ -1,0 +1,183 @@
+"""Seeded faults during traffic, and the checks that must hold through them."""
+
+import random
+import resource
+import sqlite3
+import time
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from doorward.bus.topics import DECISION
+from doorward.lab.mosquitto import mosquitto
+from doorward.lab.soak.link import FaultyLink, Mischief
+from doorward.lab.soak.traffic import GENERATORS, OTHER_DOOR, OWNER, STAFF_DOOR, Traffic
+from doorward.lab.stage import Stage, door_settings, free_port, make_site, open_stage
+from doorward.shared.deploy.mosquitto import Mosquitto
+from doorward.shared.site import Site
+from doorward.shared.supervisor import BROKER, Unit, core_units
+
+UNLOCK_S = 1.0
+LASTS_S = (0.3, 2.5)
+LONG_CUT_S = 9.0
+"""Past the keep-alive, so that both ends give the connection up."""
+GIVE_UP_S = 60.0
+MISCHIEFS: tuple[Mischief, ...] = ("cut", "duplicate", "delay", "reorder")
+
+Fault = Callable[[float], None]
+"""Causes a fault for about that many seconds, and returns when it has ended."""
+
+
+@dataclass
+class Outcome:
+    recoveries_s: list[tuple[str, float]] = field(default_factory=list)
+    """For each fault, from its end until an attempt begun since then opened the door."""
+    openings: int = 0
+    rejections: int = 0
+    enrolments: int = 0
+    erasures: int = 0
+    breaches: dict[str, int] = field(default_factory=dict)
+
+
+def run_faults(count: int, seed: int, broker: str, on_fault: Callable[[str, float], None]) -> Outcome:
+    chance, outcome = random.Random(seed), Outcome()
+    with _rig(broker, seed) as (stage, faults):
+        names = [
+            name for _ in range(count // len(faults) + 1) for name in chance.sample(list(faults), len(faults))
+        ]
+        with Traffic(stage) as traffic:
+            for name in names[:count]:
+                time.sleep(chance.uniform(0, 0.3))
+                faults[name](chance.uniform(*LASTS_S))
+                outcome.recoveries_s.append((name, _time_to_open(stage)))
+                on_fault(*outcome.recoveries_s[-1])
+        time.sleep(2 * UNLOCK_S + 1)
+        _check(stage, traffic, outcome)
+    return outcome
+
+
+@contextmanager
+def _rig(broker: str, seed: int) -> Iterator[tuple[Stage, dict[str, Fault]]]:
+    with ExitStack() as stack:
+        site = _make_site(Path(stack.enter_context(TemporaryDirectory(prefix="doorward-"))), broker)
+        real = stack.enter_context(mosquitto(site)) if broker == "mosquitto" else None
+        links = {
+            side: stack.enter_context(FaultyLink(site.settings.broker.port, seed)) for side in ("pi", "pc")
+        }
+        units = [_behind_its_link(unit, links) for unit in core_units(site)]
+        stage = stack.enter_context(open_stage(site, core=units))
+        faults: dict[str, Fault] = {
+            "disk full": partial(_fill_disk, stage),
+            "serial cable pulled": partial(_pull_cable, stage),
+            "pi link cut for long": lambda _: _meddle(links["pi"], "cut", LONG_CUT_S),
+        }
+        faults |= {
+            f"{side} link: {m}": partial(_meddle, link, m) for side, link in links.items() for m in MISCHIEFS
+        }
+        for way in ("killed", "restarted"):
+            faults |= {f"{unit.name} {way}": partial(_end, stage, unit, way) for unit in units}
+            if real:
+                faults[f"mosquitto {way}"] = partial(_end_mosquitto, real, way)
+        yield stage, faults
+
+
+def _make_site(folder: Path, broker: str) -> Site:
+    doors = {}
+    for name in (STAFF_DOOR, OTHER_DOOR):
+        doors[name] = door_settings(folder, name, dict.fromkeys(GENERATORS, "replay"), triggers=False)
+        doors[name]["lock"]["unlock_s"] = UNLOCK_S
+        doors[name]["policy"] = {"require": list(GENERATORS)}
+    return make_site(folder, throwaway="trial", doors=doors, broker={"kind": broker, "port": free_port()})
+
+
+def _behind_its_link(unit: Unit, links: dict[str, FaultyLink]) -> Unit:
+    link = links["pi" if "--door" in unit.options else "pc"]
+    return unit if unit == BROKER else replace(unit, environment=(("DOORWARD_BROKER__PORT", str(link.port)),))
+
+
+def _meddle(link: FaultyLink, mischief: Mischief, seconds: float) -> None:
+    link.mischief = mischief
+    time.sleep(seconds)
+    link.mischief = None
+
+
+def _end(stage: Stage, unit: Unit, way: str, _seconds: float) -> None:
+    """It ends with the process; starting the next one counts towards the recovery."""
+    process = stage.supervisor.processes[unit]
+    process.kill() if way == "killed" else process.terminate()
+    process.wait()
+
+
+def _end_mosquitto(broker: Mosquitto, way: str, seconds: float) -> None:
+    broker.kill() if way == "killed" else broker.stop()
+    time.sleep(seconds)
+    broker.start()
+
+
+def _pull_cable(stage: Stage, seconds: float) -> None:
+    stage.boards[STAFF_DOOR].unplug()
+    time.sleep(seconds)
+    stage.boards[STAFF_DOOR].plug()
+
+
+def _fill_disk(stage: Stage, seconds: float) -> None:
+    """A file size limit of zero fails every service's writes, to the database and the logs alike."""
+    pids = [process.pid for process in stage.supervisor.processes.values() if process.poll() is None]
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    for pid in pids:
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, (0, usual[1]))
+    time.sleep(seconds)
+    for pid in pids:
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, usual)
+
+
+def _time_to_open(stage: Stage) -> float:
+    """The second opening from now, as the first may have been under way; and the other door must answer too."""
+    began, unlocks = time.monotonic(), stage.boards[STAFF_DOOR].unlocks
+    openings, began_by_clock = len(unlocks), time.time()
+    while time.monotonic() - began < GIVE_UP_S:
+        if len(unlocks) >= openings + 2 and _turned_away_since(stage, began_by_clock):
+            break
+        time.sleep(0.02)
+    return time.monotonic() - began
+
+
+def _turned_away_since(stage: Stage, when: float) -> bool:
+    decisions = (one.message for one in stage.recorder.heard(DECISION))
+    return any(
+        d.door == OTHER_DOOR and d.cause == "no-match" and d.time - d.ms / 1000 > when for d in decisions
+    )
+
+
+def _check(stage: Stage, traffic: Traffic, outcome: Outcome) -> None:
+    with closing(sqlite3.connect(stage.site.database_path)) as db:
+        accepts = db.execute(
+            "SELECT time, door, id FROM audit LEFT JOIN people ON key = person WHERE kind = 'accept' ORDER BY time"
+        ).fetchall()
+        held = {row[0] for row in db.execute("SELECT id FROM people JOIN enrolments ON key = person")}
+        (outcome.rejections,) = db.execute("SELECT count(*) FROM audit WHERE kind = 'reject'").fetchone()
+    unlocks = [when + time.time() - time.monotonic() for when in stage.boards[STAFF_DOOR].unlocks]
+    outcome.openings, outcome.enrolments, outcome.erasures = (
+        len(unlocks),
+        len(traffic.enrolled),
+        len(traffic.erased),
+    )
+    outcome.breaches = {
+        "wrong openings": len(stage.boards[OTHER_DOOR].unlocks),
+        "wrong accepts": sum((door, person) != (STAFF_DOOR, str(OWNER)) for _, door, person in accepts),
+        "doors left unlocked": sum(board.unlocked for board in stage.boards.values()),
+        "enrolments lost": len(traffic.enrolled - held),
+        "erasures lost": len(traffic.erased & held),
+        "openings missing from the audit log": unaudited(unlocks, [when for when, *_ in accepts]),
+    }
+
+
+def unaudited(unlocks: list[float], accepts: list[float]) -> int:
+    """A door has one attempt at a time, so each opening's row was committed after the opening before it."""
+    rows_before = [0, *(bisect_right(accepts, when) for when in unlocks)]
+    return sum(earlier == later for earlier, later in pairwise(rows_before))

@@ -1,0 +1,79 @@
+"""A network link on loopback that can be cut, or made to duplicate, delay and reorder messages."""
+
+import asyncio
+import random
+import threading
+from contextlib import suppress
+from typing import Literal, Self
+
+Mischief = Literal["cut", "duplicate", "delay", "reorder"]
+
+PUBLISH = 3  # MQTT's packet type.
+DELAY_S = 1.5
+JITTER_S = 0.3
+
+
+class FaultyLink:
+    """Services connect to `port`, and reach the broker through it. Set `mischief` at any time."""
+
+    def __init__(self, broker_port: int, seed: int) -> None:
+        self.mischief: Mischief | None = None
+        self._broker_port, self._random = broker_port, random.Random(seed)
+        self._loop = asyncio.new_event_loop()
+        self._tasks: set[asyncio.Task[object] | None] = set()
+
+    def __enter__(self) -> Self:
+        self._server = self._loop.run_until_complete(asyncio.start_server(self._join, "127.0.0.1", 0))
+        self.port: int = self._server.sockets[0].getsockname()[1]
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._loop.call_soon_threadsafe(self._server.close)
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+
+    async def _join(self, from_client: asyncio.StreamReader, to_client: asyncio.StreamWriter) -> None:
+        self._tasks.add(asyncio.current_task())
+        with suppress(OSError):
+            from_broker, to_broker = await asyncio.open_connection("127.0.0.1", self._broker_port)
+            await asyncio.gather(
+                self._carry(from_client, to_broker, meddle=False),
+                self._carry(from_broker, to_client, meddle=True),
+            )
+        to_client.close()
+        self._tasks.discard(asyncio.current_task())
+
+    async def _carry(self, source: asyncio.StreamReader, sink: asyncio.StreamWriter, *, meddle: bool) -> None:
+        def write(packet: bytes) -> None:
+            if not sink.is_closing():
+                sink.write(packet)
+
+        with suppress(OSError, asyncio.IncompleteReadError):
+            while True:
+                packet = await _read_packet(source)
+                while self.mischief == "cut":  # As on a pulled cable, nothing says so; TCP holds the bytes.
+                    await asyncio.sleep(0.02)
+                for delay_s in self._fate() if meddle and packet[0] >> 4 == PUBLISH else [0]:
+                    self._loop.call_later(delay_s, write, packet) if delay_s else write(packet)
+        sink.close()
+
+    def _fate(self) -> list[float]:
+        """The delay of each copy."""
+        match self.mischief:
+            case "duplicate":
+                return [0, self._random.uniform(0, DELAY_S)]
+            case "delay":
+                return [DELAY_S]
+            case "reorder":
+                return [self._random.uniform(0, JITTER_S)]
+        return [0]
+
+
+async def _read_packet(source: asyncio.StreamReader) -> bytes:
+    """A type byte, then a length in groups of seven bits, lowest first (MQTT 3.1.1, section 2.2.3)."""
+    header = await source.readexactly(2)
+    while header[-1] & 0x80:
+        header += await source.readexactly(1)
+    return header + await source.readexactly(sum((byte & 0x7F) << 7 * n for n, byte in enumerate(header[1:])))

@@ -1,0 +1,149 @@
+"""One site of real processes per broker. It uses fingers and veins, which can be generated without models."""
+
+import asyncio
+import queue
+import time
+from contextlib import ExitStack, closing, contextmanager
+
+import cv2
+import pytest
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+
+from doorward.bus.client import Bus
+from doorward.bus.identity import DirectoryFile
+from doorward.bus.topics import DECISION, STATE
+from doorward.lab.people.fingers import finger
+from doorward.lab.people.veins import hand
+from doorward.lab.stage import door_settings, free_port, make_site, open_stage
+from doorward.services.registry.database import open_database
+from doorward.shared.provision import provision
+
+GENERATORS = {"fingerprint": finger, "vein": hand}
+
+
+def wait_for(condition, timeout_s=60):
+    give_up_at = time.monotonic() + timeout_s
+    while not (result := condition()):
+        assert time.monotonic() < give_up_at, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+class Site:
+    """Person n is enrolled as "pn". The front door's finger sensor triggers; the side door has a button."""
+
+    def __init__(self, stage, mosquitto):
+        self.mosquitto = mosquitto
+        self.stage, self.folder, self.recorder = stage, stage.site.folder, stage.recorder
+        self.unlocks = {door: board.unlocks for door, board in stage.boards.items()}
+
+    def ask(self, procedure, request):
+        return asyncio.run(self.stage.admin.ask(procedure, request, operator="tester"))
+
+    def enrol(self, number, name=None, modalities=GENERATORS, **options):
+        samples = {modality: [GENERATORS[modality](number, n) for n in range(3)] for modality in modalities}
+        self.stage.enrol(name or f"p{number}", samples, **options)
+
+    def file(self, modality, number):
+        path = self.folder.parent / f"{modality}-{number}.png"
+        if not path.exists():
+            cv2.imwrite(str(path), GENERATORS[modality](number, 3).pixels)
+        return path
+
+    def walk_up(self, fingerprint, vein):
+        """The decision at the front door, and whether it unlocked."""
+        files = {"vein": self.file("vein", vein), "fingerprint": self.file("fingerprint", fingerprint)}
+        time.sleep(0.2)  # For the files to settle, and the sensors to see that the last person has left.
+        before = len(self.unlocks["front"])
+        self.recorder.clear()
+        self.stage.present("front", files)
+        decision = self.recorder.first(DECISION, door="front")
+        self.stage.present("front", {})
+        return decision, self._unlocked("front", before, decision)
+
+    def press(self, fingerprint=None, vein=None, claim=None):
+        """The same at the side door."""
+        people = {"fingerprint": fingerprint, "vein": vein}
+        self.stage.present("side", {m: self.file(m, n) for m, n in people.items() if n is not None})
+        before = len(self.unlocks["side"])
+        self.recorder.clear()
+        decision = self.stage.press_button("side", claim)
+        return decision, self._unlocked("side", before, decision)
+
+    def _unlocked(self, door, before, decision):
+        wait_for(
+            lambda: any(
+                one.address["door"] == door and not one.message.attempt for one in self.recorder.heard(STATE)
+            )
+        )
+        if decision.outcome == "accept":
+            return bool(wait_for(lambda: len(self.unlocks[door]) > before))
+        time.sleep(0.1)
+        return len(self.unlocks[door]) > before
+
+    def sample(self, modality, number):
+        return GENERATORS[modality](number, 4)
+
+    @contextmanager
+    def database(self):
+        with closing(open_database(self.stage.site.database_path)) as db, db:
+            yield db
+
+    def admin_keys(self):
+        return self.stage.site.secrets("admin"), DirectoryFile(self.stage.site.directory_path).parties()
+
+    def bus_with(self, keys):
+        return Bus(self.stage.site.endpoint, keys, DirectoryFile(self.stage.site.directory_path))
+
+    def reload_broker(self):
+        if self.mosquitto:
+            provision(self.stage.site)
+            self.mosquitto.reload()
+            time.sleep(0.5)
+
+    def log(self, unit):
+        return (self.folder / "logs" / f"{unit}.log").read_text()
+
+    @contextmanager
+    def raw(self, name, subscribe="nothing"):
+        """A bare MQTT client with a party's broker password, and so its rights there, but not its keys."""
+        client, heard, ready = Client(CallbackAPIVersion.VERSION2), queue.SimpleQueue(), queue.SimpleQueue()
+        client.username_pw_set(name, self.stage.site.secrets(name).password)
+        # By filter, since amqtt also hands over retained messages that others subscribed to.
+        client.message_callback_add(subscribe, lambda _client, _data, message: heard.put(message))
+        client.on_subscribe = lambda *_: ready.put(True)
+        client.connect("127.0.0.1", self.stage.site.settings.broker.port)
+        client.subscribe(subscribe, 1)
+        client.loop_start()
+        try:
+            ready.get(timeout=30)
+            yield client, heard
+        finally:
+            client.disconnect()
+            client.loop_stop()
+
+
+@pytest.fixture(scope="session")
+def eventually():
+    return wait_for
+
+
+@pytest.fixture(scope="package", params=["embedded", "mosquitto"])
+def site(request, tmp_path_factory, start_mosquitto):
+    folder = tmp_path_factory.mktemp(request.param) / "site"
+    front = door_settings(folder, "front", dict.fromkeys(GENERATORS, "files"))
+    front["sensors"]["vein"]["triggers"] = False
+    front["lock"] |= {"unlock_s": 1, "contact": True, "buzzer": True}
+    side = door_settings(folder, "side", dict.fromkeys(GENERATORS, "replay"), triggers=False)
+    doors = {
+        "front": front | {"policy": {"require": list(GENERATORS)}},
+        "side": side | {"policy": {"require": ["fingerprint"], "extra": ["vein"]}},
+    }
+    made = make_site(folder, doors=doors, broker={"kind": request.param, "port": free_port()})
+    with ExitStack() as stack:
+        mosquitto = stack.enter_context(start_mosquitto(made)) if request.param == "mosquitto" else None
+        site = Site(stack.enter_context(open_stage(made)), mosquitto)
+        site.enrol(1)
+        site.enrol(2)
+        yield site
