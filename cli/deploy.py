@@ -65,11 +65,14 @@ def revoke(
     folder: SiteFolder = SITE,
 ) -> None:
     """Revoke a door's bundle or a dashboard's login, at once and for good."""
+    from doorward.bus.errors import Problem
     from doorward.shared.deploy import handouts
     from doorward.shared.site import Site
 
     site = Site(folder)
     if holder == Holder.DASHBOARD:
+        if run_here:
+            raise Problem("only a door can --run-here")
         handouts.revoke_dashboard(site, name)
         print(f"Revoked. `doorward dashboard {name}` makes a new login.")
     else:

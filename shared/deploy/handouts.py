@@ -40,7 +40,9 @@ class Login(BaseModel):
 def make_bundle(site: Site, door: str, out: Path) -> Site:
     """A site's folder that runs one door. It keeps the door's keys, unless they were revoked."""
     require_whole(site)
-    seats = site.door_seats(site.door(door))
+    if door not in site.settings.doors:
+        raise Problem(f"no door {door!r}; choose from {', '.join(site.settings.doors)}")
+    seats = site.door_seats(door)
     if is_loopback(site.settings.broker.host):
         raise Problem(
             f'{site.settings_path}: no other machine can reach this broker; under [broker] set kind = "mosquitto",'

@@ -1,0 +1,275 @@
+# On the machine that holds the site:  docker compose --profile pc up -d
+# On a door's Pi, with its bundle:      SITE=./door-front docker compose --profile pi up -d
+# To try it all on one machine:         docker compose --profile pc --profile simulated up -d
+#
+# SITE is the site's folder, OWNER its owner as UID:GID, and MODELS the face models' folder. See docs/deploy.md.
+name: doorward
+
+x-build: &build { context: ., dockerfile: docker/Dockerfile }
+
+x-service: &service
+  user: ${OWNER:-1000:1000}
+  # The addresses in doorward.toml, and the rule that plain text stays on loopback, then hold as written.
+  network_mode: host
+  restart: unless-stopped
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  logging: { driver: local }
+
+x-at-a-door: &at-a-door
+  <<: *service
+  environment: { DOOR: "${DOOR:-front}" }
+
+# A container sees only the parts of the site that it needs. A missing part is an error, not a new empty folder.
+x-mounts:
+  - &ro { type: bind, read_only: true, bind: { create_host_path: false } }
+  - &settings { <<: *ro, source: "${SITE:-./site}/doorward.toml", target: /site/doorward.toml }
+  - &public { <<: *ro, source: "${SITE:-./site}/public", target: /site/public }
+  - &calibration { <<: *ro, source: "${SITE:-./site}/calibration", target: /site/calibration }
+  - &data { <<: *ro, read_only: false, source: "${SITE:-./site}/data", target: /site/data }
+  - &inbox { <<: *ro, read_only: false, source: "${SITE:-./site}/inbox", target: /site/inbox }
+  # All of /dev, so that a device works when it is plugged in again. Each service's rules say which it may open.
+  - &devices { <<: *ro, read_only: false, source: /dev, target: /dev }
+
+services:
+  broker:
+    <<: *service
+    profiles: [pc]
+    build: { <<: *build, args: { SERVICE: broker, EXTRAS: mosquitto, DEBIAN_PACKAGES: mosquitto } }
+    command: [doorward, mosquitto]
+    volumes:
+      - *settings
+      - <<: *ro
+        source: ${SITE:-./site}/mosquitto
+        target: /site/mosquitto
+
+  registry:
+    <<: *service
+    profiles: [pc]
+    build: { <<: *build, args: { SERVICE: registry } }
+    volumes:
+      - *settings
+      - *public
+      - *data
+      - <<: *ro
+        source: ${SITE:-./site}/keys/registry.json
+        target: /site/keys/registry.json
+      - <<: *ro
+        source: ${SITE:-./site}/keys/storage.key
+        target: /site/keys/storage.key
+
+  fusion-decider:
+    <<: *service
+    profiles: [pc]
+    build: { <<: *build, args: { SERVICE: fusion-decider } }
+    volumes:
+      - *settings
+      - *public
+      - <<: *ro
+        source: ${SITE:-./site}/keys/fusion-decider.json
+        target: /site/keys/fusion-decider.json
+
+  console:
+    <<: *service
+    profiles: [pc]
+    build: { <<: *build, args: { SERVICE: console } }
+    volumes:
+      - *settings
+      - *public
+      - *data
+      - <<: *ro
+        source: ${SITE:-./site}/keys/console.json
+        target: /site/keys/console.json
+      - <<: *ro
+        source: ${SITE:-./site}/tls
+        target: /site/tls
+
+  fingerprint-matcher:
+    <<: *service
+    profiles: [pc]
+    build: { <<: *build, args: { SERVICE: fingerprint-matcher } }
+    volumes:
+      - *settings
+      - *public
+      - *calibration
+      - <<: *ro
+        source: ${SITE:-./site}/keys/fingerprint-matcher.json
+        target: /site/keys/fingerprint-matcher.json
+
+  face-matcher:
+    <<: *service
+    profiles: [pc]
+    build: { <<: *build, args: { SERVICE: face-matcher } }
+    volumes:
+      - *settings
+      - *public
+      - *calibration
+      - <<: *ro
+        source: ${SITE:-./site}/keys/face-matcher.json
+        target: /site/keys/face-matcher.json
+      - { <<: *ro, source: "${MODELS:-~/.cache/doorward/models}", target: /models }
+
+  # For sites that use them: add each one's profile.
+  vein-matcher:
+    <<: *service
+    profiles: [vein]
+    build: { <<: *build, args: { SERVICE: vein-matcher } }
+    volumes:
+      - *settings
+      - *public
+      - *calibration
+      - <<: *ro
+        source: ${SITE:-./site}/keys/vein-matcher.json
+        target: /site/keys/vein-matcher.json
+
+  ecg-matcher:
+    <<: *service
+    profiles: [ecg]
+    build: { <<: *build, args: { SERVICE: ecg-matcher } }
+    volumes:
+      - *settings
+      - *public
+      - *calibration
+      - <<: *ro
+        source: ${SITE:-./site}/keys/ecg-matcher.json
+        target: /site/keys/ecg-matcher.json
+
+  pulse-matcher:
+    <<: *service
+    profiles: [pulse]
+    build: { <<: *build, args: { SERVICE: pulse-matcher } }
+    volumes:
+      - *settings
+      - *public
+      - *calibration
+      - <<: *ro
+        source: ${SITE:-./site}/keys/pulse-matcher.json
+        target: /site/keys/pulse-matcher.json
+
+  metrics:
+    <<: *service
+    profiles: [metrics]
+    build: { <<: *build, args: { SERVICE: metrics } }
+    volumes:
+      - *settings
+      - *public
+      - <<: *ro
+        source: ${SITE:-./site}/keys/metrics.json
+        target: /site/keys/metrics.json
+
+  home-assistant:
+    <<: *service
+    profiles: [home-assistant]
+    build: { <<: *build, args: { SERVICE: home-assistant } }
+    environment: [DOORWARD_HOME_ASSISTANT__PASSWORD]
+    volumes:
+      - *settings
+      - *public
+      - <<: *ro
+        source: ${SITE:-./site}/keys/home-assistant.json
+        target: /site/keys/home-assistant.json
+
+  # DOOR names the door, if it is not "front".
+  door-actuator:
+    <<: *at-a-door
+    profiles: [pi]
+    build: { <<: *build, args: { SERVICE: door-actuator } }
+    group_add: [dialout]
+    device_cgroup_rules:
+      - c 166:* rw # ttyACM
+      - c 188:* rw # ttyUSB
+    volumes:
+      - *settings
+      - *public
+      - *devices
+      - <<: *ro
+        source: ${SITE:-./site}/keys/door-actuator.${DOOR:-front}.json
+        target: /site/keys/door-actuator.${DOOR:-front}.json
+
+  fingerprint-sensor:
+    <<: *at-a-door
+    profiles: [pi]
+    build: { <<: *build, args: { SERVICE: fingerprint-sensor, EXTRAS: "fingerprint-sensor,spi" } }
+    group_add: [dialout, "${SPI_GID:-1000}"]
+    device_cgroup_rules:
+      - c 188:* rw # ttyUSB
+      - c 166:* rw # ttyACM
+      - c 204:* rw # ttyAMA
+      - c 4:* rw # ttyS
+      - c 153:* rw # spidev
+    volumes:
+      - *settings
+      - *public
+      - *devices
+      - <<: *ro
+        source: ${SITE:-./site}/keys/fingerprint-sensor.${DOOR:-front}.json
+        target: /site/keys/fingerprint-sensor.${DOOR:-front}.json
+
+  camera:
+    <<: *at-a-door
+    profiles: [pi]
+    build: { <<: *build, args: { SERVICE: camera } }
+    group_add: [video]
+    device_cgroup_rules:
+      - c 81:* rw # video
+    volumes:
+      - *settings
+      - *public
+      - *devices
+      - <<: *ro
+        source: ${SITE:-./site}/keys/camera.${DOOR:-front}.json
+        target: /site/keys/camera.${DOOR:-front}.json
+
+  biosignal-sensor:
+    <<: *at-a-door
+    profiles: [bitalino]
+    build: { <<: *build, args: { SERVICE: biosignal-sensor } }
+    group_add: [dialout]
+    device_cgroup_rules:
+      - c 216:* rw # rfcomm
+      - c 188:* rw # ttyUSB
+    volumes:
+      - *settings
+      - *public
+      - *devices
+      - <<: *ro
+        source: ${SITE:-./site}/keys/biosignal-sensor.${DOOR:-front}.json
+        target: /site/keys/biosignal-sensor.${DOOR:-front}.json
+
+  # For a site made with `doorward init --simulated`.
+  simulated-door-actuator:
+    <<: *at-a-door
+    profiles: [simulated]
+    build: { <<: *build, args: { SERVICE: door-actuator } }
+    volumes:
+      - *settings
+      - *public
+      - <<: *ro
+        source: ${SITE:-./site}/keys/door-actuator.${DOOR:-front}.json
+        target: /site/keys/door-actuator.${DOOR:-front}.json
+
+  simulated-fingerprint-sensor:
+    <<: *at-a-door
+    profiles: [simulated]
+    build: { <<: *build, args: { SERVICE: fingerprint-sensor } }
+    volumes:
+      - *settings
+      - *public
+      - *inbox
+      - <<: *ro
+        source: ${SITE:-./site}/keys/fingerprint-sensor.${DOOR:-front}.json
+        target: /site/keys/fingerprint-sensor.${DOOR:-front}.json
+
+  simulated-camera:
+    <<: *at-a-door
+    profiles: [simulated]
+    build: { <<: *build, args: { SERVICE: camera } }
+    volumes:
+      - *settings
+      - *public
+      - *inbox
+      - <<: *ro
+        source: ${SITE:-./site}/keys/camera.${DOOR:-front}.json
+        target: /site/keys/camera.${DOOR:-front}.json

@@ -1,0 +1,32 @@
+# One service's image, for amd64 or arm64:
+#   docker build -f docker/Dockerfile --build-arg SERVICE=registry .
+FROM python:3.11-slim-bookworm AS build
+# For spidev, which has no wheel.
+RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev
+RUN python -m venv /opt/doorward
+WORKDIR /source
+COPY . .
+ARG SERVICE
+ARG EXTRAS=$SERVICE
+RUN /opt/doorward/bin/pip install --no-cache-dir -c constraints.txt ".[$EXTRAS]"
+
+FROM python:3.11-slim-bookworm
+ARG DEBIAN_PACKAGES=""
+RUN if [ -n "$DEBIAN_PACKAGES" ]; then \
+      apt-get update && apt-get install -y --no-install-recommends $DEBIAN_PACKAGES && rm -rf /var/lib/apt/lists/*; \
+    fi
+# compose.yaml mounts the site's `public` folder, where these two stay current.
+RUN mkdir -p /site/tls \
+    && ln -s public/directory.json /site/directory.json \
+    && ln -s ../public/authority.crt /site/tls/authority.crt
+RUN useradd --uid 1000 doorward && install -d -m 1777 /cache
+COPY --from=build /opt/doorward /opt/doorward
+ARG SERVICE
+ENV SERVICE=$SERVICE PATH=/opt/doorward/bin:$PATH USER=doorward HOME=/tmp
+ENV DOORWARD_SITE=/site DOORWARD_MODELS=/models NUMBA_CACHE_DIR=/cache OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+USER 1000
+VOLUME /cache
+# A first start compiles the matchers.
+HEALTHCHECK --interval=30s --timeout=15s --start-period=4m \
+    CMD doorward doctor --service "$SERVICE" ${DOOR:+--door "$DOOR"}
+CMD exec doorward run "$SERVICE" ${DOOR:+--door "$DOOR"}

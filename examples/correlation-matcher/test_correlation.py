@@ -1,0 +1,5 @@
+from doorward.lab.conformance import Conformance
+
+
+class TestCorrelation(Conformance):
+    modality, name = "vein", "correlation"

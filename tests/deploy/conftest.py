@@ -1,0 +1,252 @@
+import os
+import shutil
+import subprocess
+import sys
+import time
+import tomllib
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from doorward.bus.errors import Problem
+from doorward.cli.main import app
+from doorward.lab.mosquitto import mosquitto
+from doorward.shared.deploy.mosquitto import answers, folder_of
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def slow():
+    if not (os.environ.get("CI") or os.environ.get("DOORWARD_SLOW_TESTS")):
+        pytest.skip("installs packages or makes network namespaces: set DOORWARD_SLOW_TESTS=1")
+
+
+@pytest.fixture
+def running():
+    """Enters a context manager until the test ends."""
+    with ExitStack() as stack:
+        yield stack.enter_context
+
+
+@pytest.fixture(scope="session")
+def until():
+    def wait(condition, timeout_s=30, why=lambda: "it never happened"):
+        give_up_at = time.monotonic() + timeout_s
+        while not (found := condition()):
+            assert time.monotonic() < give_up_at, why()
+            time.sleep(0.05)
+        return found
+
+    return wait
+
+
+@pytest.fixture
+def doorward(tmp_path, monkeypatch):
+    """Runs a command in an empty folder, and gives what it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words):
+        result = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+        if result.exit_code:
+            raise Problem(result.output)
+        return result.output
+
+    return run
+
+
+class Started:
+    """A process in the background, and what it has printed."""
+
+    def __init__(self, command, log, until, **options):
+        self._log, self._until = log, until
+        with log.open("wb") as output:
+            self.process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=output, **options)
+
+    @property
+    def printed(self):
+        return self._log.read_text()
+
+    def prints(self, text, timeout_s=30, after=0):
+        self._until(
+            lambda: self.process.poll() is not None or text in self.printed[after:],
+            timeout_s,
+            lambda: self.printed,
+        )
+        assert text in self.printed[after:]
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(30)
+
+
+@pytest.fixture
+def start(tmp_path, until):
+    started = []
+
+    def begin(*command, **options):
+        started.append(Started(command, tmp_path / f"{len(started)}.log", until, **options))
+        return started[-1]
+
+    yield begin
+    for one in started:
+        one.process.terminate()
+    for one in started:
+        one.process.wait(30)
+
+
+@pytest.fixture
+def broker(tool, until, running):
+    """Runs Mosquitto on a site's generated settings: in a container where Docker answers, else the local program."""
+
+    @contextmanager
+    def in_container(site):
+        from testcontainers.core.container import DockerContainer
+
+        container = (
+            DockerContainer("eclipse-mosquitto:2")
+            .with_volume_mapping(str(folder_of(site).resolve()), "/site")
+            .with_command("mosquitto -c mosquitto.conf")
+            .with_kwargs(network_mode="host", working_dir="/site", user=str(os.getuid()))
+        )
+        with container:
+            until(lambda: answers("127.0.0.1", site.settings.broker.port))
+            yield
+
+    def serve(site):
+        if docker_answers():
+            return running(in_container(site))
+        tool("mosquitto")
+        return running(mosquitto(site))
+
+    return serve
+
+
+def docker_answers():
+    """Only this machine's own engine can mount the site's files and share its loopback."""
+    if sys.platform != "linux" or "DOCKER_HOST" in os.environ or not Path("/var/run/docker.sock").exists():
+        return False
+    return (
+        bool(shutil.which("docker"))
+        and not subprocess.run(["docker", "info"], capture_output=True).returncode
+    )
+
+
+@pytest.fixture
+def example_plugin(tmp_path, monkeypatch):
+    """Child processes find the example matcher as if it were installed."""
+    source = ROOT / "examples" / "correlation-matcher"
+    project = tomllib.loads((source / "pyproject.toml").read_text())["project"]
+    record = tmp_path / "plugin" / "doorward_correlation-0.dist-info"
+    record.mkdir(parents=True)
+    (record / "METADATA").write_text(f"Name: {project['name']}\nVersion: 0\n")
+    ((group, points),) = project["entry-points"].items()
+    (record / "entry_points.txt").write_text("\n".join([f"[{group}]", *map(" = ".join, points.items())]))
+    monkeypatch.setenv("PYTHONPATH", f"{record.parent}{os.pathsep}{source}")
+    return source
+
+
+@pytest.fixture(scope="session")
+def uv(slow):
+    def run(*words):
+        done = subprocess.run([sys.executable, "-m", "uv", *map(str, words)], capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def source(slow, tool, tmp_path_factory):
+    """The working tree as a clone would have it, with nothing that an earlier build left behind."""
+    copy = tmp_path_factory.mktemp("source")
+    listing = [tool("git"), "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    for name in subprocess.check_output(listing, cwd=ROOT, text=True).split("\0"):
+        if (ROOT / name).is_file():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, copy / name)
+    return copy
+
+
+@pytest.fixture(scope="session")
+def wheel(uv, source, tmp_path_factory):
+    """Built from no more than what .dockerignore lets into an image."""
+    context = tmp_path_factory.mktemp("context")
+    for line in (source / ".dockerignore").read_text().splitlines():
+        if line.startswith("!"):
+            path = source / line[1:]
+            (shutil.copytree if path.is_dir() else shutil.copy)(path, context / path.name)
+    uv("build", "--wheel", context)
+    return next((context / "dist").glob("*.whl"))
+
+
+@pytest.fixture(scope="session")
+def install(uv, tmp_path_factory):
+    """Makes a clean environment with these requirements, and gives its `bin`."""
+
+    def make(*requirements):
+        folder = tmp_path_factory.mktemp("environment")
+        uv("venv", "--python", sys.executable, folder)
+        uv("pip", "install", "--python", folder, *requirements)
+        return folder / "bin"
+
+    return make
+
+
+@pytest.fixture
+def machines(slow, tool, running):
+    """Two network namespaces joined by a cable and to nothing else. Each is the prefix of a command."""
+    if os.geteuid():
+        pytest.skip("needs root, to make network namespaces")
+    ip = tool("ip")
+    pc, pi = (f"doorward-{name}-{os.getpid()}" for name in ("pc", "pi"))
+
+    def configure(words):
+        subprocess.run([ip, *words.split()], check=True)
+
+    cleanup = running(ExitStack())
+    for name in (pc, pi):
+        configure(f"netns add {name}")
+        cleanup.callback(configure, f"netns delete {name}")
+    configure(f"-n {pc} link add cable type veth peer name cable netns {pi}")
+    for number, name in enumerate((pc, pi), 1):
+        configure(f"-n {name} address add 192.0.2.{number}/24 dev cable")
+        configure(f"-n {name} link set cable up")
+        configure(f"-n {name} link set lo up")
+    return (ip, "netns", "exec", pc), (ip, "netns", "exec", pi)
+
+
+@pytest.fixture
+def visitors(tmp_path):
+    """`visitors.enrolment` are arguments of `doorward enrol` for person 0; `present` shows somebody to a door."""
+    import cv2
+
+    from doorward.lab.people import faces, fingers
+
+    class Visitors:
+        def __init__(self):
+            self.enrolment = [
+                word for m in ("fingerprint", "face") for word in (m, *(self.file(m, 0, n) for n in range(3)))
+            ]
+
+        def file(self, modality, person, impression):
+            path = tmp_path / f"{modality}-{person}-{impression}.png"
+            generate = faces.face if modality == "face" else fingers.finger
+            cv2.imwrite(str(path), generate(person, impression).pixels)
+            return path
+
+        def present(self, inbox, person, impression):
+            files = {
+                modality: self.file(modality, person, impression) for modality in ("face", "fingerprint")
+            }
+            for modality, path in files.items():
+                path.rename(inbox / modality / path.name)
+
+    return Visitors()

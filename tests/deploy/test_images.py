@@ -1,0 +1,194 @@
+"""The images, as far as they can be tried with no container engine: their packages, mounts and commands."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from doorward.cli.launch import SITE_WIDE
+from doorward.shared import plugins
+from doorward.shared.site import SENSOR_SERVICES
+
+MORE_SETTINGS = """
+[doors.front.sensors.vein]
+source = "simulated-camera"
+folder = "inbox/front/vein"
+
+[doors.front.sensors.ecg]
+source = "simulated-bitalino"
+folder = "inbox/front/ecg"
+
+[doors.front.sensors.pulse]
+source = "simulated-bitalino"
+folder = "inbox/front/pulse"
+
+[metrics]
+
+[home_assistant]
+host = "127.0.0.1"
+"""
+
+
+@pytest.fixture
+def compose(tool, root):
+    """The services of a profile, as Compose understands them. This needs no engine."""
+
+    def read(profile="*", **variables):
+        command = [tool("docker-compose"), "--profile", profile, "config", "--format", "json"]
+        environment = {"PATH": os.environ["PATH"], "HOME": os.environ["HOME"], **variables}
+        return json.loads(subprocess.check_output(command, cwd=root, env=environment))["services"]
+
+    return read
+
+
+def extras_of(service):
+    arguments = service["build"]["args"]
+    return arguments.get("EXTRAS", arguments["SERVICE"])
+
+
+@pytest.mark.parametrize(
+    ("profile", "expected"),
+    [
+        ("pc", "broker console face-matcher fingerprint-matcher fusion-decider registry"),
+        ("pi", "camera door-actuator fingerprint-sensor"),
+        ("simulated", "camera door-actuator fingerprint-sensor"),
+    ],
+)
+def test_each_profile_is_valid(compose, profile, expected):
+    assert sorted(s["build"]["args"]["SERVICE"] for s in compose(profile).values()) == expected.split()
+
+
+def test_every_service_has_an_image(compose):
+    matchers = [f"{modality}-matcher" for modality in plugins.modalities()]
+    expected = {"broker", "door-actuator", *SITE_WIDE, *SENSOR_SERVICES.values(), *matchers}
+    assert {service["build"]["args"]["SERVICE"] for service in compose().values()} == expected
+
+
+def test_a_container_is_not_root_and_sees_only_its_own_keys(compose, root):
+    assert re.search(r"(?m)^USER 1000$", (root / "docker" / "Dockerfile").read_text())
+    for name, service in compose(SITE="/s", DOOR="back").items():
+        party = name.removeprefix("simulated-") + ".back" * ("DOOR" in service.get("environment", {}))
+        own = {"broker": {"/s/mosquitto"}, "registry": {"/s/keys/storage.key"}, "console": {"/s/tls"}}
+        private = {
+            v["source"] for v in service["volumes"] if re.match(r"/s(/?$|/keys|/tls|/mosq)", v["source"])
+        }
+        assert private - {f"/s/keys/{party}.json"} == own.get(name, set())
+        assert service["user"] == "1000:1000" and not service.get("privileged")
+
+
+def test_the_systemd_units_are_valid(tool, root, tmp_path):
+    for unit in (root / "docker" / "systemd").iterdir():
+        text = unit.read_text().replace("/opt/doorward/bin/doorward", sys.executable)
+        (tmp_path / unit.name).write_text(text)
+    command = [tool("systemd-analyze"), "verify", *tmp_path.iterdir()]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0 and "doorward" not in done.stderr, done.stderr
+
+
+def test_every_image_has_arm64_wheels(uv, compose, root):
+    """Each package is pinned, so one resolution covers them all. spidev is built in the image."""
+    extras = {extra for service in compose().values() for extra in extras_of(service).split(",")} - {"spi"}
+    pinned = uv(
+        *(
+            "pip",
+            "compile",
+            root / "pyproject.toml",
+            "-c",
+            root / "constraints.txt",
+            "--no-header",
+            "--no-annotate",
+        ),
+        *(
+            "--python-version",
+            "3.11",
+            "--python-platform",
+            "aarch64-manylinux_2_36",
+            "--only-binary",
+            ":all:",
+        ),
+        *(f"--extra={extra}" for extra in extras),
+    )
+    constraints = {line.split(" ;")[0] for line in (root / "constraints.txt").read_text().splitlines()}
+    assert "numba" in pinned and set(pinned.split()) <= constraints
+
+
+class Image:
+    """What the Dockerfile and Compose would give one container, laid out in a folder."""
+
+    def __init__(self, service, dockerfile, programs, folder):
+        self.name = service["build"]["args"]["SERVICE"]
+        text = dockerfile.replace("\\\n", "")
+        self.command = service.get("command") or ["sh", "-c", re.search(r"(?m)^CMD (.*)", text)[1]]
+        self.health_check = ["sh", "-c", re.search(r"(?m)^HEALTHCHECK .* CMD (.*)", text)[1]]
+        settings = shlex.split(" ".join(re.findall(r"(?m)^ENV (.*)", text)))
+        self.environment = {
+            name: f"{folder}{value}" if value.startswith("/") else value
+            for name, value in (setting.split("=") for setting in settings)
+        }
+        self.environment |= {"SERVICE": self.name, "PATH": f"{programs}:/usr/bin:/bin"}
+        self.environment |= {name: value for name, value in service.get("environment", {}).items() if value}
+        links = re.findall(r"ln -s (\S+) (\S+)", text)
+        # A mounted folder hides what the image has there.
+        mounts = {volume["target"]: volume["source"] for volume in service["volumes"]}
+        links = [(source, target) for source, target in links if str(Path(target).parent) not in mounts]
+        for source, target in [*links, *((source, target) for target, source in mounts.items())]:
+            assert not Path(source).is_absolute() or Path(source).exists(), f"Compose would not find {source}"
+            path = Path(f"{folder}{target}")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.symlink_to(source)
+
+
+def test_the_images_commands_open_a_door_across_two_machines(
+    machines, compose, wheel, install, models, tool, doorward, start, until, visitors, root, tmp_path
+):
+    pc, pi = machines
+    tool("gcc")
+    doorward("init", "--simulated", "--broker-host", "192.0.2.1", "--console-host", "0.0.0.0")
+    settings = Path("site/doorward.toml")
+    settings.write_text('throwaway = "demo"\n' + settings.read_text() + MORE_SETTINGS)
+    doorward("bundle", "front")
+    start(*pc, tool("mosquitto"), "-p", 1883)  # Home Assistant's, on the namespace's loopback.
+
+    on_pc = compose(SITE=str(tmp_path / "site"), MODELS=str(models))
+    on_pi = compose(SITE=str(tmp_path / "door-front"))
+    # The real door's package sets, with the simulated door's mounts in place of devices.
+    inbox = next(v for v in on_pi["simulated-camera"]["volumes"] if v["target"] == "/site/inbox")
+    containers = [(pc, service) for service in on_pc.values() if "DOOR" not in service.get("environment", {})]
+    for service in on_pi.values():
+        if volumes := service["volumes"] * ("device_cgroup_rules" in service):
+            containers.append(
+                (pi, service | {"volumes": [inbox if v["source"] == "/dev" else v for v in volumes]})
+            )
+
+    started = []
+    for machine, service in containers:
+        programs = install("-c", root / "constraints.txt", f"{wheel}[{extras_of(service)}]")
+        folder = tmp_path / "containers" / str(len(started))
+        image = Image(service, (root / "docker" / "Dockerfile").read_text(), programs, folder)
+        assert not (programs / "pytest").exists()
+        started.append((machine, image, start(*machine, *image.command, env=image.environment)))
+
+    def is_healthy(machine, image, container):
+        assert container.process.poll() is None, container.printed
+        return not subprocess.run([*machine, *image.health_check], env=image.environment).returncode
+
+    for machine, image, container in started:
+        container.prints("running" if image.name == "broker" else " ready", 400)
+        assert is_healthy(machine, image, container), container.printed
+
+    command = (*pc, sys.executable, "-m", "doorward.cli")
+    watch = start(*command, "watch", "--json")
+    subprocess.run([*command, "enrol", "member", *visitors.enrolment, "--consent"], check=True)
+    watch.prints("Watching")
+    visitors.present(Path("door-front/inbox/front"), person=0, impression=3)
+    watch.prints('"outcome":"accept"')
+
+    machine, image, actuator = next(one for one in started if one[1].name == "door-actuator")
+    doorward("revoke", "door", "front")
+    until(lambda: not is_healthy(machine, image, actuator))
+    assert [container.stop() for _, _, container in reversed(started)] == [0] * len(started)

@@ -1,0 +1,78 @@
+"""The manual's commands on a "pc" and a "pi", over Mosquitto with TLS."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from doorward.lab.devices.board import SimulatedBoard
+
+DOORWARD = (sys.executable, "-m", "doorward.cli")
+
+
+@pytest.fixture
+def clock(tool, tmp_path):
+    """A file that sets the wall clock of the processes that get this environment."""
+    library = subprocess.check_output([tool("faketime"), "-m", "now", "printenv", "LD_PRELOAD"], text=True)
+    setting = tmp_path / "clock"
+    return setting, os.environ | {
+        "LD_PRELOAD": library.strip(),
+        "FAKETIME_TIMESTAMP_FILE": str(setting),
+        "FAKETIME_NO_CACHE": "1",
+        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+    }
+
+
+def test_a_pi_joins_with_a_wrong_clock_opens_its_door_and_is_revoked(
+    machines, models, tool, doorward, clock, running, start, until, visitors, root, tmp_path
+):
+    tool("mosquitto")
+    (pc, pi), (time_on_pi, faked) = machines, clock
+    board = running(SimulatedBoard(tmp_path / "lock"))
+    doorward("init", "--simulated", "--broker-host", "192.0.2.1")
+    settings = Path("site/doorward.toml")
+    text = settings.read_text().replace(
+        "simulated = true", f'simulated = true\nport = "{tmp_path}/lock"\nunlock_s = 1'
+    )
+    settings.write_text('throwaway = "demo"\n' + text)  # Stills would fail the spoof check.
+    doorward("bundle", "front")
+    doorward("dashboard", "wall")
+    inbox = Path("door-front/inbox/front")
+
+    time_on_pi.write_text("-3650d")
+    door = start(*pi, *DOORWARD, "up", "--site", "door-front", env=faked)
+    door.prints("cannot reach the broker at 192.0.2.1:8883", 120)
+    site = start(*pc, *DOORWARD, "up")
+    door.prints("door-actuator (front): fault: this machine's clock says", 60)
+    time_on_pi.write_text("+0d")
+    for service in ("door-actuator", "fingerprint-sensor", "camera"):
+        door.prints(f"{service} (front): ready")
+    site.prints("Up.", 240)
+    assert not list(Path("site/logs").glob("*.front.log"))
+
+    dashboard = start(*pi, sys.executable, root / "examples" / "dashboard.py", cwd="dashboard-wall")
+    subprocess.run([*pc, *DOORWARD, "enrol", "member", *visitors.enrolment, "--consent"], check=True)
+    visitors.present(inbox, person=1, impression=3)
+    dashboard.prints("front reject")
+    assert not board.unlocks
+    visitors.present(inbox, person=0, impression=3)
+    dashboard.prints("front accept member")
+    until(lambda: len(board.unlocks) == 1)
+
+    doorward("revoke", "door", "front")
+    door.prints("the broker refused these credentials")
+    visitors.present(inbox, person=0, impression=4)
+    assert door.stop() == 0
+    assert len(board.unlocks) == 1
+
+    doorward("bundle", "front")
+    door = start(*pi, *DOORWARD, "up", "--site", "door-front")
+    for service in ("door-actuator", "fingerprint-sensor", "camera"):
+        door.prints(f"{service} (front): ready", 120)
+    visitors.present(inbox, person=0, impression=5)
+    until(lambda: len(board.unlocks) == 2, why=lambda: dashboard.printed)
+    assert (door.stop(), site.stop()) == (0, 0)
+    left = subprocess.check_output([*pc[:2], "pids", pc[-1]], text=True)
+    assert not left
