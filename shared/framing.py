@@ -23,9 +23,8 @@ _FRONTAL = "haarcascade_frontalface_alt2.xml"
 _PROFILE = "haarcascade_profileface.xml"
 _SEARCH_PX = 160  # The frame's shorter side while searching. The cascades' window is 20: an eighth of it.
 _LONGEST_SEARCH_PX = 640
-_SMALLEST_PROFILE_PX = 40  # Small windows take most of the time, and this cascade is the slow one.
 _SIZE_STEP = 1.1  # At 1.2, a third of distant faces are missed.
-_SURE = 0.5  # Ten windows agree.
+_ALIKE = 0.6
 _NEAR_ENOUGH, _TOO_NEAR = 0.25, 0.75  # The face's width over the frame's shorter side.
 _OFF_CENTRE = 0.17  # Of the frame's width or height.
 
@@ -45,15 +44,15 @@ class Framing:
 
 def framing(pixels: NDArray[np.uint8]) -> Framing:
     """Judges the largest face in a grey or BGR frame."""
-    pose: Pose = "frontal"
-    box, sureness = _largest(frontal_faces(pixels))
-    if sureness < _SURE:
-        # The frontal cascade also answers, weakly, to a turned face.
-        side_box, side_sureness = _largest(_turned_faces(pixels))
-        if side_sureness > sureness:
-            pose, box, sureness = "turned", side_box, side_sureness
-    if box is None:
+    seen: list[tuple[Pose, Box, float]] = [("frontal", *face) for face in frontal_faces(pixels)]
+    # Small windows take most of the time, and a profile smaller than the face already found cannot matter.
+    smallest = max([_NEAR_ENOUGH, *(box[2] / min(pixels.shape[:2]) for _, box, _ in seen)])
+    seen += [("turned", *face) for face in _turned_faces(pixels, smallest)]
+    if not seen:
         return Framing("none")
+    # Both cascades often answer to one face, with boxes of about one size. The surer one names the pose.
+    widest = max(box[2] for _, box, _ in seen)
+    pose, box, sureness = max((s for s in seen if s[1][2] > _ALIKE * widest), key=lambda s: s[2])
     return Framing(pose, _advice(box, *pixels.shape[:2]), (sureness + (pose == "frontal")) / 2, box)
 
 
@@ -62,22 +61,19 @@ def frontal_faces(pixels: NDArray[np.uint8]) -> list[tuple[Box, float]]:
     return _search(_FRONTAL, pixels)
 
 
-def _largest(faces: list[tuple[Box, float]]) -> tuple[Box | None, float]:
-    return max(faces, key=lambda face: face[0][2]) if faces else (None, 0.0)
-
-
-def _turned_faces(pixels: NDArray[np.uint8]) -> list[tuple[Box, float]]:
+def _turned_faces(pixels: NDArray[np.uint8], smallest: float) -> list[tuple[Box, float]]:
     # The profile cascade knows one side only; a mirror shows it the other.
     mirror = np.asarray(cv2.flip(pixels, 1), np.uint8)
-    faces, mirrored = (_search(_PROFILE, view, _SMALLEST_PROFILE_PX) for view in (pixels, mirror))
+    faces, mirrored = (_search(_PROFILE, view, smallest) for view in (pixels, mirror))
     return faces + [((pixels.shape[1] - x - w, y, w, h), sureness) for (x, y, w, h), sureness in mirrored]
 
 
-def _search(cascade: str, pixels: NDArray[np.uint8], smallest_px: int = 0) -> list[tuple[Box, float]]:
+def _search(cascade: str, pixels: NDArray[np.uint8], smallest: float = 0) -> list[tuple[Box, float]]:
     rows, columns = pixels.shape[:2]
     scale = min(1, _SEARCH_PX / min(rows, columns), _LONGEST_SEARCH_PX / max(rows, columns))
     grey = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY) if pixels.ndim == 3 else pixels
     small = shrink(np.asarray(grey, np.uint8), scale)
+    smallest_px = int(smallest * min(small.shape))
     if not hasattr(_cascades, cascade):
         setattr(_cascades, cascade, cv2.CascadeClassifier(str(Path(haarcascades, cascade))))
     boxes, votes = getattr(_cascades, cascade).detectMultiScale2(

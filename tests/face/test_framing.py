@@ -44,7 +44,7 @@ def test_no_face_or_half_of_one():
 
 
 def test_a_profile_on_either_side_ranks_below_a_frontal_face(data):
-    profile = read_image(data / "face/lfw_people/Jacques_Chirac/Jacques_Chirac_0006.jpg").pixels
+    profile = read_image(data / "face/lfw/Phil_Gramm/Phil_Gramm_0002.jpg").pixels
     for pixels in (profile, cv2.flip(profile, 1)):
         assert framing(pixels).pose == "turned"
         assert 0 < framing(pixels).confidence < framing(moved()).confidence
