@@ -1,0 +1,61 @@
+"""Puts the pages together, behind the guard."""
+
+from pathlib import Path
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import PlainTextResponse, Response
+from fastapi.staticfiles import StaticFiles
+from pydantic import ValidationError
+from starlette.exceptions import HTTPException
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import ClientDisconnect
+
+from doorward.bus.errors import Problem, first_mistake
+from doorward.services.console.console import Console
+from doorward.services.console.guard import Guard
+from doorward.services.console.pages import (
+    audit,
+    demo,
+    enrol,
+    groups,
+    imports,
+    live,
+    login,
+    people,
+    screen,
+    screens,
+)
+from doorward.services.console.setup import host_names
+from doorward.services.console.web import page
+from doorward.services.console.wording import sentence
+
+
+def make_app(console: Console) -> FastAPI:
+    app = FastAPI(openapi_url=None, redirect_slashes=False)
+    app.state.console = console
+    for pages in (login, live, people, imports, enrol, groups, audit, screens, screen):
+        app.include_router(pages.router)
+    if console.settings.throwaway == "demo":
+        app.include_router(demo.router)
+    app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+    for error in (Problem, ValidationError, RequestValidationError, HTTPException, ClientDisconnect):
+        app.add_exception_handler(error, _explain)
+    app.add_middleware(Guard, console=console)
+    hosts = [f"[{name}]" if ":" in name else name for name in host_names(console.site)]
+    app.add_middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False)
+    return app
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    status, cause = 400, str(error)
+    if isinstance(error, HTTPException):
+        status, cause = error.status_code, error.detail
+    elif isinstance(error, ValidationError):
+        cause = first_mistake(error)
+    elif isinstance(error, RequestValidationError):
+        mistake = error.errors()[0]
+        cause = f"{mistake['loc'][-1]}: {mistake['msg']}"
+    if "text/html" in request.headers.get("accept", ""):
+        return page(request, "problem.html", status, problem=cause)
+    return PlainTextResponse(sentence(cause), status)

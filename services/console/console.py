@@ -1,0 +1,118 @@
+"""The parts of a running console, which its pages share."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from starlette.requests import Request
+
+from doorward.bus import procedures as p
+from doorward.bus.client import Bus
+from doorward.bus.errors import Problem
+from doorward.bus.records import Profile
+from doorward.services.console.bursts import Bursts
+from doorward.services.console.credentials import Credentials, Session
+from doorward.services.console.memory import Expiring, Throttle
+from doorward.services.console.relay import Relay
+from doorward.services.console.state import Screen, StateFile
+from doorward.services.console.watch import Watch
+from doorward.shared.admin import Admin, Taken
+from doorward.shared.site import Site
+
+OPERATOR = "console"
+"""There is one password, so the audit log cannot name whoever typed it."""
+UNFINISHED_S = 1800
+SWEEP_S = 60
+PAGE_OF_PEOPLE = 2000
+
+
+@dataclass
+class Draft:
+    """An enrolment under way. It holds templates, and a camera's last few frames."""
+
+    profile: Profile
+    taken: dict[str, list[Taken]] = field(default_factory=dict)
+    bursts: dict[str, Bursts] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Somebody at one of the demo's doors."""
+
+    who: str
+    choices: dict[str, str]
+    files: dict[str, Path]
+    take: int
+    playing: asyncio.Task[None]
+    began: float = field(default_factory=time.time)
+
+
+class Console:
+    """Make it before the bus starts. All of it then runs in `loop`, so it needs no locks."""
+
+    def __init__(self, site: Site, bus: Bus, loop: asyncio.AbstractEventLoop) -> None:
+        self.site, self.settings, self.zone = site, site.settings, ZoneInfo(site.settings.timezone)
+        self.admin = Admin(bus, site.settings)
+        self.credentials = Credentials(StateFile(site))
+        self.watch = Watch(site, self.admin, loop)
+        self.relays = {
+            door: Relay(self.watch, bus, door, site.settings.doors[door]) for door in site.settings.doors
+        }
+        self.drafts: Expiring[Draft] = Expiring(UNFINISHED_S, 20)
+        self.imports: Expiring[tuple[str, bytes]] = Expiring(UNFINISHED_S, 5)
+        self.keypads = Throttle()
+        self.scenes: dict[str, Scene] = {}
+        self.eyes = ThreadPoolExecutor(2)
+        """Judges camera frames. Each thread must load the cascades, so there are few."""
+        self._every(SWEEP_S, self.drafts.sweep, loop)
+        self._every(SWEEP_S, self.imports.sweep, loop)
+
+    def cookie(self, kind: Literal["session", "screen"]) -> str:
+        """Browsers share cookies among a host's ports, and so among the sites on one machine."""
+        return f"doorward-{kind}-{self.settings.console.port}"
+
+    def session(self, request: Request) -> Session | None:
+        return self.credentials.session(request.cookies.get(self.cookie("session"), ""))
+
+    def screen(self, request: Request) -> Screen | None:
+        secret = request.cookies.get(self.cookie("screen"))
+        screen = self.credentials.screen(secret) if secret else None
+        return screen if screen and screen.door in self.settings.doors else None
+
+    def door(self, name: str) -> str:
+        if name not in self.settings.doors:
+            raise Problem(f"there is no door {name!r}")
+        return name
+
+    async def ask(self, procedure: p.Procedure[p.Q, p.A], request: p.Q, timeout_s: float = 10) -> p.A:
+        self.watch.require_registry()
+        return await self.admin.ask(procedure, request, operator=OPERATOR, timeout_s=timeout_s)
+
+    async def profile(self, identifier: str) -> Profile:
+        return await self.ask(p.GET_PERSON, p.Who(id=identifier))
+
+    async def rules(self) -> p.Rules:
+        return await self.ask(p.GET_RULES, p.Nothing())
+
+    async def everybody(self) -> list[Profile]:
+        found: list[Profile] = []
+        while True:
+            page = await self.ask(p.LIST_PEOPLE, p.PeopleQuery(offset=len(found), limit=PAGE_OF_PEOPLE))
+            found += page.profiles
+            if len(page.profiles) < PAGE_OF_PEOPLE:
+                return found
+
+    async def record(self, event: p.ConsoleEvent) -> None:
+        """A lost phone must be unpaired even while the registry is down."""
+        with suppress(Problem):
+            await self.ask(p.RECORD_CONSOLE, event, timeout_s=2)
+
+    def _every(self, period_s: float, action: Callable[[], None], loop: asyncio.AbstractEventLoop) -> None:
+        action()
+        loop.call_later(period_s, self._every, period_s, action, loop)

@@ -1,0 +1,76 @@
+"""Searching and exporting the audit log."""
+
+from collections.abc import AsyncIterator
+from datetime import date, datetime, time, timedelta
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, Field
+
+from doorward.bus import procedures as p
+from doorward.bus.records import AuditRow
+from doorward.services.console.web import BlankIsNone, TheConsole, download, page
+from doorward.shared.tables import format_table
+
+PER_PAGE = 50
+PER_REQUEST = 1000
+"""The registry answers one request at a time, and a door may be waiting behind this one."""
+COLUMNS = ("number", "time", "kind", "door", "person", "name", "reason", "operator", "attempt", "evidence")
+
+router = APIRouter()
+Day = Annotated[Annotated[date, Field(ge=date(1971, 1, 1), le=date(9998, 1, 1))] | None, BlankIsNone]
+
+
+class Filter(BaseModel):
+    search: str = ""
+    door: str = ""
+    kind: str = ""
+    first: Day = None
+    last: Day = None
+    before: int | None = Field(default=None, ge=0, lt=2**63)
+
+    def query(self, zone: ZoneInfo, limit: int) -> p.AuditQuery:
+        return p.AuditQuery(
+            search=self.search,
+            door=self.door or None,
+            kind=self.kind or None,
+            since=datetime.combine(self.first, time(), zone).timestamp() if self.first else None,
+            until=datetime.combine(self.last + timedelta(1), time(), zone).timestamp() if self.last else None,
+            before=self.before,
+            limit=limit,
+        )
+
+
+@router.get("/audit")
+async def audit_page(request: Request, console: TheConsole, wanted: Annotated[Filter, Query()]) -> Response:
+    rows = (await console.ask(p.SEARCH_AUDIT, wanted.query(console.zone, PER_PAGE + 1))).rows
+    return page(request, "audit.html", wanted=wanted, rows=rows[:PER_PAGE], more=len(rows) > PER_PAGE)
+
+
+@router.get("/audit.csv")
+async def export(console: TheConsole, wanted: Annotated[Filter, Query()]) -> Response:
+    query = wanted.query(console.zone, PER_REQUEST)
+    newest = await console.ask(
+        p.SEARCH_AUDIT, query
+    )  # Before the download begins, a fault can still be shown.
+
+    async def text() -> AsyncIterator[str]:
+        header, rows = format_table(COLUMNS, []), newest.rows
+        yield "\N{BYTE ORDER MARK}" + header
+        while rows:
+            yield format_table(COLUMNS, (_cells(row, console.zone) for row in rows)).removeprefix(header)
+            rows = (
+                await console.ask(p.SEARCH_AUDIT, query.model_copy(update={"before": rows[-1].number}))
+            ).rows
+
+    return StreamingResponse(text(), headers=download("audit.csv"))
+
+
+def _cells(row: AuditRow, zone: ZoneInfo) -> list[object]:
+    written = {
+        "time": datetime.fromtimestamp(row.time, zone).isoformat(timespec="seconds"),
+        "evidence": "; ".join(f"{modality} {value:g}" for modality, value in row.evidence.items()),
+    }
+    return [written[column] if column in written else getattr(row, column) for column in COLUMNS]

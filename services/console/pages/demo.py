@@ -1,0 +1,126 @@
+"""The demo's page: choose who walks up to a door and what they present, and watch what follows."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import FileResponse
+from fastapi.sse import EventSourceResponse
+
+from doorward.bus.errors import Problem
+from doorward.bus.messages import Trigger, new_token
+from doorward.bus.topics import TRIGGER
+from doorward.services.console.console import Console, Scene
+from doorward.services.console.web import Field, TheConsole, go, link, page, regions, render
+from doorward.shared.files import read_sample
+from doorward.shared.samples import Signal
+
+WALK_UP_S = 0.4
+"""Time for the sensors to see that the last person has left."""
+TRACE_S, TRACE_POINTS = 4, 800
+
+router = APIRouter(prefix="/demo")
+
+
+def cast(console: Console) -> dict[str, dict[str, list[Path]]]:
+    """Each role's files, by modality."""
+    roles: dict[str, dict[str, list[Path]]] = {}
+    for path in sorted(console.site.folder.glob("cast/*/*/*")):
+        roles.setdefault(path.parent.parent.name, {}).setdefault(path.parent.name, []).append(path)
+    return roles
+
+
+def inboxes(console: Console, door: str) -> dict[str, Path]:
+    """The folder of each simulated sensor."""
+    options = {m: sensor.model_extra or {} for m, sensor in console.settings.doors[door].sensors.items()}
+    return {m: console.site.folder / given["folder"] for m, given in options.items() if "folder" in given}
+
+
+def draw(console: Console, door: str) -> dict[str, str]:
+    scene, state = console.scenes.get(door), console.watch.state(door)
+    rows = [row for row in console.watch.recent() if row.door == door and row.kind in ("accept", "reject")]
+    row = next((row for row in rows if scene and row.time >= scene.began), None)
+    return {
+        "samples": render(console, "demo/samples.html", door=door, scene=scene, row=row),
+        "outcome": render(console, "demo/outcome.html", scene=scene, row=row, state=state),
+        "servo": render(console, "demo/servo.html", state=state),
+    }
+
+
+@router.get("")
+async def demo_page(request: Request, console: TheConsole, door: str = "") -> Response:
+    door = console.door(door or next(iter(console.settings.doors)))
+    values = {
+        "roles": cast(console),
+        "modalities": list(inboxes(console, door)),
+        "scene": console.scenes.get(door),
+    }
+    return page(request, "demo.html", door=door, regions=draw(console, door), **values)
+
+
+@router.get("/events", response_class=EventSourceResponse)
+async def events(request: Request, console: TheConsole, door: str) -> AsyncIterator[dict[str, str]]:
+    if door in console.settings.doors:
+        async for changed in regions(request, console, lambda: draw(console, door)):
+            yield changed
+
+
+@router.post("")
+async def walk_up(request: Request, console: TheConsole, door: Field, who: Field) -> Response:
+    roles, form, last = cast(console), await request.form(), console.scenes.get(console.door(door))
+    if last and not last.playing.done():
+        raise Problem("somebody is still at this door")
+    if (state := console.watch.state(door)) and state.slowed:
+        raise Problem("after five failures the door rests for half a minute")
+    take = last.take + 1 if last else 0
+    choices = {modality: str(form.get(f"show-{modality}", "")) for modality in inboxes(console, door)}
+    takes = {modality: roles.get(role or who, {}).get(modality) for modality, role in choices.items()}
+    files = {modality: paths[take % len(paths)] for modality, paths in takes.items() if paths}
+    playing = asyncio.create_task(_play(console, door, files))
+    console.scenes[door] = Scene(who, choices, files, take, playing)
+    return go(request, link("/demo", door=door))
+
+
+@router.get("/sample")
+async def sample(console: TheConsole, door: str, modality: str) -> Response:
+    if not (scene := console.scenes.get(door)) or not (path := scene.files.get(modality)):
+        raise Problem("no such sample is being shown")
+    read = await asyncio.to_thread(read_sample, path, modality)
+    if not isinstance(read, Signal):
+        return FileResponse(path)
+    values = np.nan_to_num(read.values[: int(TRACE_S * read.rate_hz)])
+    values = values[:: max(1, len(values) // TRACE_POINTS)]
+    heights = 250 - 200 * (values - values.min()) / (np.ptp(values) or 1)
+    points = " ".join(
+        f"{x:.1f},{y:.1f}" for x, y in zip(np.linspace(0, 400, len(values)), heights, strict=True)
+    )
+    return Response(render(console, "demo/trace.html", points=points), media_type="image/svg+xml")
+
+
+async def _play(console: Console, door: str, files: Mapping[str, Path]) -> None:
+    settings, folders = console.settings.doors[door], inboxes(console, door)
+    links = []
+    try:
+        # What starts the attempt comes last, so that the rest is in place by then.
+        for modality in sorted(files, key=settings.is_triggered_by):
+            folders[modality].mkdir(parents=True, exist_ok=True)
+            links.append(folders[modality] / new_token())
+            links[-1].symlink_to(files[modality].resolve())
+        if not any(map(settings.is_triggered_by, files)):
+            console.admin.bus.publish(TRIGGER, Trigger(), door=door)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(_attempt_is_over(console, door), settings.time_allowed_s + 3)
+    finally:
+        for presented in links:
+            presented.unlink(missing_ok=True)
+    await asyncio.sleep(WALK_UP_S)
+
+
+async def _attempt_is_over(console: Console, door: str) -> None:
+    began = console.scenes[door].began
+    async for _ in console.watch.changes(1):
+        if any(row.door == door and row.attempt and row.time >= began for row in console.watch.recent()):
+            return

@@ -1,0 +1,201 @@
+"""Enrolment: consent, then samples from a door, this browser's camera or files, then a test attempt."""
+
+import asyncio
+import os
+import time
+from collections.abc import Awaitable
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from pydantic import BaseModel
+
+from doorward.bus.errors import Problem
+from doorward.bus.messages import Frame, Guidance, Trigger
+from doorward.bus.records import MAX_SAMPLES
+from doorward.services.console.bursts import CAMERA_MODALITIES, Bursts, judge
+from doorward.services.console.console import OPERATOR, Draft
+from doorward.services.console.credentials import Notice
+from doorward.services.console.pages.people import lacking
+from doorward.services.console.web import Field, TheConsole, Ticked, go, link, page
+from doorward.shared.admin import CONSENT, Taken
+from doorward.shared.files import SIGNAL_MODALITIES, Hints, read_sample
+from doorward.shared.frames import to_frame
+from doorward.shared.framing import TONES_HZ
+from doorward.shared.images import decode_image
+from doorward.shared.samples import Refusal
+
+ADVISED_SAMPLES = 3
+
+router = APIRouter(prefix="/enrol")
+
+
+class Progress(BaseModel):
+    count: int
+    taken: bool = False
+    refusal: str | None = None
+    guidance: Guidance | None = None
+
+
+async def _draft(console: TheConsole, draft: str) -> Draft:
+    if not (found := console.drafts.get(draft)):
+        raise Problem("this enrolment has ended or run out of time; start it again")
+    return found
+
+
+async def _modality(console: TheConsole, modality: str) -> str:
+    if modality not in console.settings.modalities:
+        raise Problem(f"no door of this site uses {modality}")
+    return modality
+
+
+TheDraft = Annotated[Draft, Depends(_draft)]
+Modality = Annotated[str, Depends(_modality)]
+
+
+@router.get("")
+async def consent_page(request: Request, console: TheConsole, id: str) -> Response:
+    return page(request, "consent.html", person=(await console.profile(id)).person, statement=CONSENT)
+
+
+@router.post("")
+async def consent(request: Request, console: TheConsole, id: Field, agreed: Ticked = False) -> Response:
+    if not agreed:
+        raise Problem("nobody is enrolled without their consent")
+    return go(request, link("/enrol/samples", draft=console.drafts.add(Draft(await console.profile(id)))))
+
+
+@router.get("/samples")
+async def samples_page(request: Request, held: TheDraft, draft: str) -> Response:
+    return page(
+        request,
+        "samples.html",
+        draft=draft,
+        profile=held.profile,
+        counts={modality: len(taken) for modality, taken in held.taken.items()},
+        advised=ADVISED_SAMPLES,
+        cameras=CAMERA_MODALITIES,
+        signals=SIGNAL_MODALITIES,
+        tones=TONES_HZ,
+    )
+
+
+@router.post("/sensor")
+async def from_sensor(console: TheConsole, draft: TheDraft, modality: Modality, door: str) -> Progress:
+    return await _keep(draft, modality, console.admin.take_live(console.door(door), modality))
+
+
+@router.post("/frame")
+async def from_camera(request: Request, console: TheConsole, draft: TheDraft, modality: Modality) -> Progress:
+    shot = await asyncio.get_running_loop().run_in_executor(
+        console.eyes, judge, modality, await request.body()
+    )
+    bursts = draft.bursts.setdefault(modality, Bursts())
+    bursts.add(shot, time.monotonic())
+    if not bursts.is_due(time.monotonic()):
+        return Progress(count=len(draft.taken.get(modality, [])), guidance=shot.guidance)
+    del draft.bursts[modality]
+    return await _keep(draft, modality, console.admin.take(modality, bursts.best(), live=True))
+
+
+@router.post("/camera-off", status_code=204)
+async def forget_frames(draft: TheDraft) -> None:
+    draft.bursts.clear()
+
+
+@router.post("/file")
+async def from_file(
+    request: Request,
+    console: TheConsole,
+    draft: TheDraft,
+    modality: Modality,
+    dpi: Annotated[float, Query(ge=100, le=4000)] = 500,
+    rate_hz: Annotated[float | None, Query(ge=1, le=100_000)] = None,
+    channel: str | None = None,
+) -> Progress:
+    """The body is the file itself: a multipart form would be spooled to disk."""
+
+    async def take() -> Taken:
+        frame = await asyncio.to_thread(_decode, await request.body(), modality, Hints(dpi, rate_hz, channel))
+        return await console.admin.take(modality, [frame], live=False)
+
+    return await _keep(draft, modality, take())
+
+
+@router.post("/clear")
+async def clear(draft: TheDraft, modality: Modality) -> Progress:
+    draft.taken.pop(modality, None)
+    return Progress(count=0)
+
+
+@router.post("/finish")
+async def finish(
+    request: Request, console: TheConsole, held: TheDraft, draft: str, lookalike: Ticked = False
+) -> Response:
+    person, form = held.profile.person, await request.form()
+    if not held.taken:
+        raise Problem("take at least one sample first")
+    if (await console.profile(person.id)).key != held.profile.key:
+        raise Problem(f"{person.name} has been erased since this enrolment began")
+    stand_ins = {m: str(usual) for m in held.taken if (usual := form.get(f"stand-in-{m}"))}
+    await console.admin.enrol(
+        person.id, held.taken, operator=OPERATOR, stand_ins=stand_ins, replace=True, allow_lookalike=lookalike
+    )
+    console.drafts.remove(draft)
+    return go(request, link("/enrol/test", id=person.id), f"Enrolled {person.name}, for all doors.")
+
+
+@router.post("/cancel")
+async def cancel(request: Request, console: TheConsole, held: TheDraft, draft: str) -> Response:
+    console.drafts.remove(draft)
+    return go(request, link("/person", id=held.profile.person.id), "Nothing was enrolled.")
+
+
+@router.get("/test")
+async def test_page(request: Request, console: TheConsole, id: str) -> Response:
+    profile = await console.profile(id)
+    lacks = {name: lacking(profile, door.policy) for name, door in console.settings.doors.items()}
+    return page(request, "test.html", person=profile.person, lacks=lacks)
+
+
+@router.post("/test")
+async def test(request: Request, console: TheConsole, id: Field, door: Field) -> Response:
+    """An ordinary attempt, with no claim: what will happen when they come alone."""
+    person = (await console.profile(id)).person
+    async with console.admin.attempt(console.door(door), Trigger()) as (attempt, ended):
+        try:
+            decision = await asyncio.wait_for(ended, attempt.remaining_s + 1)
+        except TimeoutError:
+            raise Problem("the fusion decider did not answer") from None
+    who = f"Recognised as {decision.name}" if decision.person else "Not recognised"
+    outcome = "let in" if decision.outcome == "accept" else f"refused: {decision.reason}"
+    evidence = ", ".join(f"{modality} {value:.1f}" for modality, value in decision.evidence.items())
+    good = decision.outcome == "accept" and decision.person == person.id
+    notice = Notice(f"{who}, and {outcome}. Evidence: {evidence or 'none'}.", good=good)
+    return go(request, link("/enrol/test", id=id), notice)
+
+
+async def _keep(draft: Draft, modality: str, taking: Awaitable[Taken]) -> Progress:
+    try:
+        taken = await taking
+    except Refusal as refusal:
+        return Progress(count=len(draft.taken.get(modality, [])), refusal=str(refusal))
+    kept = draft.taken.setdefault(modality, [])
+    if len(kept) == MAX_SAMPLES:
+        raise Problem(f"a modality takes at most {MAX_SAMPLES} samples")
+    kept.append(taken)
+    return Progress(count=len(kept), taken=True)
+
+
+def _decode(data: bytes, modality: str, hints: Hints) -> Frame:
+    if modality not in SIGNAL_MODALITIES:
+        return to_frame(decode_image(data, hints.dpi))
+    # The reader wants a path, and a sample must not reach a disk.
+    with os.fdopen(os.memfd_create("sample"), "wb") as file:
+        file.write(data)
+        file.flush()
+        path = Path(f"/dev/fd/{file.fileno()}")
+        try:
+            return to_frame(read_sample(path, modality, hints))
+        except Refusal as refusal:
+            raise Refusal(str(refusal).removeprefix(f"{path}: ")) from None

@@ -1,0 +1,62 @@
+"""The doors, decisions and services as they are now; remote opening and lock-down."""
+
+from collections.abc import AsyncIterator
+
+from fastapi import APIRouter, Request, Response
+from fastapi.sse import EventSourceResponse
+
+from doorward.bus import procedures as p
+from doorward.bus.errors import Problem
+from doorward.services.console.console import OPERATOR, Console
+from doorward.services.console.web import Choices, Field, TheConsole, Ticked, go, page, regions, render
+
+router = APIRouter()
+
+
+def draw(console: Console) -> dict[str, str]:
+    watch, doors = console.watch, console.settings.doors
+    states = {door: watch.state(door) for door in doors}
+    drawn: dict[str, str] = {
+        "alarms": render(console, "live/alarms.html", states=states),
+        "recent": render(console, "live/recent.html", rows=watch.recent()),
+        "services": render(console, "live/services.html", services=watch.services()),
+    }
+    for door, state in states.items():
+        values = {
+            "door": door,
+            "locked_down": None if watch.locked_down is None else door in watch.locked_down,
+        }
+        troubles = [
+            name for (name, at), status in watch.services().items() if at == door and status.state != "ready"
+        ]
+        # Apart, so that a change of state does not take the keyboard's focus from a button.
+        drawn[f"state-{door}"] = render(console, "live/state.html", state=state, troubles=troubles, **values)
+        drawn[f"buttons-{door}"] = render(console, "live/buttons.html", **values)
+    return drawn
+
+
+@router.get("/")
+async def live_page(request: Request, console: TheConsole) -> Response:
+    await console.watch.refresh(now=True)
+    return page(request, "live.html", regions=draw(console))
+
+
+@router.get("/events", response_class=EventSourceResponse)
+async def events(request: Request, console: TheConsole) -> AsyncIterator[dict[str, str]]:
+    async for changed in regions(request, console, lambda: draw(console)):
+        yield changed
+
+
+@router.post("/doors/open")
+async def open_door(request: Request, console: TheConsole, door: Field) -> Response:
+    decision = await console.admin.open_remotely(console.door(door), OPERATOR)
+    if decision.outcome != "accept":
+        raise Problem(f"{door} stayed shut: {decision.reason}")
+    return go(request, "/", f"Told {door} to unlock.")
+
+
+@router.post("/doors/lock-down")
+async def lock_down(request: Request, console: TheConsole, door: Choices, on: Ticked = False) -> Response:
+    for name in door:
+        await console.ask(p.LOCK_DOWN, p.LockDown(door=console.door(name), on=on))
+    return go(request, "/", f"{'Locked down' if on else 'Ended the lock-down of'} {', '.join(door)}.")

@@ -1,0 +1,101 @@
+"""The door screen: its page, what it is told, and what it sends."""
+
+import asyncio
+import re
+import time
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.sse import EventSourceResponse
+
+from doorward.bus import procedures as p
+from doorward.bus.errors import Problem
+from doorward.bus.messages import Guidance, Override, Trigger
+from doorward.bus.topics import OVERRIDE
+from doorward.services.console.bursts import judge
+from doorward.services.console.console import Console
+from doorward.services.console.relay import View
+from doorward.services.console.state import Screen
+from doorward.services.console.web import HEARTBEAT_S, Field, TheConsole, page, with_cookie
+from doorward.shared.framing import TONES_HZ
+
+MAX_PIN_DIGITS = 12
+LOOK_S = 0.5
+
+router = APIRouter(prefix="/screen")
+
+
+async def _screen(request: Request) -> Screen:
+    screen: Screen = request.state.screen
+    return screen
+
+
+TheScreen = Annotated[Screen, Depends(_screen)]
+
+
+@router.get("")
+async def screen_page(request: Request, console: TheConsole, screen: TheScreen) -> Response:
+    door, view = console.settings.doors[screen.door], console.relays[screen.door].view(screen)
+    cameras = [modality for modality in door.policy.modalities if modality not in door.wired]
+    response = page(
+        request, "screen.html", screen=screen, door=door, view=view, cameras=cameras, tones=TONES_HZ
+    )
+    return with_cookie(request, response, "screen", request.cookies[console.cookie("screen")])
+
+
+@router.get("/events", response_class=EventSourceResponse)
+async def events(request: Request, console: TheConsole, screen: TheScreen) -> AsyncIterator[View]:
+    shown, sent_at = None, 0.0
+    async for _ in console.watch.changes(LOOK_S):
+        view = console.relays[screen.door].view(screen)
+        # The same guidance is sent again, since a tone lasts only while it keeps coming.
+        if view != shown or view.guidance or time.monotonic() - sent_at > HEARTBEAT_S:
+            if not console.screen(request):
+                return
+            shown, sent_at = view, time.monotonic()
+            yield view
+
+
+@router.post("/start", status_code=204)
+async def start(console: TheConsole, screen: TheScreen) -> None:
+    relay = console.relays[screen.door]
+    if not relay.join(screen):
+        await _begin(console, screen, relay.trigger(screen, "entry"))
+
+
+@router.post("/keypad", status_code=204)
+async def keypad(console: TheConsole, screen: TheScreen, id: Field, number: Field) -> None:
+    """A PIN says who is about to be verified. A long code opens by itself."""
+    relay, digits = console.relays[screen.door], re.sub(r"[\s-]", "", number)
+    if len(digits) <= MAX_PIN_DIGITS:
+        console.keypads.count(screen.id)
+        claim = await console.ask(p.CHECK_PIN, p.PinCheck(id=id, pin=digits))
+        console.keypads.forgive(screen.id)
+        await _begin(console, screen, relay.trigger(screen, "entry", claim.key))
+    elif screen.personal:
+        raise Problem("a phone may be anywhere, so a code works only on the screen at the door")
+    else:
+        attempt = await _begin(console, screen, relay.trigger(screen, "code"))
+        override = Override(attempt=attempt, person=id[:200], code=digits[:200])
+        console.admin.bus.publish(OVERRIDE, override, door=screen.door)
+
+
+@router.post("/frame")
+async def frame(
+    request: Request, console: TheConsole, screen: TheScreen, attempt: str, modality: str
+) -> Guidance | None:
+    relay, jpeg = console.relays[screen.door], await request.body()
+    if relay.wanted(screen, attempt) != modality:
+        return None
+    shot = await asyncio.get_running_loop().run_in_executor(console.eyes, judge, modality, jpeg)
+    relay.add(screen, attempt, modality, shot)
+    return shot.guidance
+
+
+async def _begin(console: Console, screen: Screen, trigger: Trigger) -> str:
+    try:
+        async with console.admin.attempt(screen.door, trigger) as (attempt, _):
+            return attempt.id
+    except Problem:
+        raise Problem("the door is busy; try again in a moment") from None

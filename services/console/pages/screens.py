@@ -1,0 +1,67 @@
+"""Pairing a browser with a door, and unpairing it."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, Response
+
+from doorward.bus.errors import Problem
+from doorward.bus.messages import new_token
+from doorward.bus.procedures import ConsoleEvent
+from doorward.services.console.credentials import Notice
+from doorward.services.console.pages.login import guesser
+from doorward.services.console.setup import address
+from doorward.services.console.state import Mode, Screen
+from doorward.services.console.web import Field, TheConsole, Ticked, go, page, with_cookie
+
+router = APIRouter()
+
+
+@router.get("/screens")
+async def screens_page(request: Request, console: TheConsole) -> Response:
+    screens = sorted(console.credentials.file.read().screens.values(), key=lambda s: (s.door, s.label))
+    return page(request, "screens.html", screens=screens)
+
+
+@router.post("/screens")
+async def offer(
+    request: Request,
+    console: TheConsole,
+    door: Field,
+    label: Field,
+    mode: Annotated[Mode, Form()] = "both",
+    personal: Ticked = False,
+) -> Response:
+    screen = Screen(id=new_token(), door=console.door(door), label=label, personal=personal, mode=mode)
+    text = f"On the device, open {address(console.site)}/pair and type this code within ten minutes."
+    return go(request, "/screens", Notice(text, secret=console.credentials.offer_pairing(screen)))
+
+
+@router.post("/screens/unpair")
+async def unpair(request: Request, console: TheConsole, id: Field) -> Response:
+    screen = console.credentials.unpair(id)
+    console.watch.changed()
+    await console.record(ConsoleEvent(kind="screen-unpaired", reason=_kind_of(screen), door=screen.door))
+    return go(request, "/screens", f"Unpaired {screen.label}.")
+
+
+@router.get("/pair")
+async def pair_page(request: Request) -> Response:
+    return page(request, "pair.html", problem=None)
+
+
+@router.post("/pair")
+async def pair(request: Request, console: TheConsole, code: Field = "") -> Response:
+    try:
+        screen, secret = console.credentials.pair(code, guesser(request))
+    except Problem as problem:
+        return page(request, "pair.html", 400, problem=str(problem))
+    if not screen.personal and not console.settings.throwaway:
+        # Whoever set the device up there must not leave the console open to passers-by.
+        console.credentials.sign_out(request.cookies.get(console.cookie("session"), ""))
+    await console.record(ConsoleEvent(kind="screen-paired", reason=_kind_of(screen), door=screen.door))
+    return with_cookie(request, go(request, "/screen"), "screen", secret)
+
+
+def _kind_of(screen: Screen) -> str:
+    """Not its label, which may name a person whom the log must be able to forget."""
+    return f"{'a personal phone' if screen.personal else 'a fixed screen'} ({screen.id[:6]})"

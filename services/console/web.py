@@ -1,0 +1,117 @@
+"""How pages are rendered, and how a form's answer leads to the next page."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Mapping
+from datetime import datetime
+from typing import Annotated, Any, Literal
+from urllib.parse import urlencode
+
+import jinja2
+from fastapi import Depends, Form, Request
+from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
+from markupsafe import Markup
+from pydantic import BeforeValidator
+
+from doorward.services.console import wording
+from doorward.services.console.console import Console
+from doorward.services.console.credentials import Notice
+
+HEARTBEAT_S = 2.0
+"""A page that hears nothing for three of these shows everything as unknown."""
+REDRAW_S = 0.1
+SCREEN_COOKIE_S = 400 * 86_400  # The most that browsers allow. Each visit renews it.
+
+
+async def _console(request: Request) -> Console:
+    console: Console = request.app.state.console
+    return console
+
+
+TheConsole = Annotated[Console, Depends(_console)]
+Field = Annotated[str, Form()]
+Ticked = Annotated[bool, Form()]
+Choices = Annotated[tuple[str, ...], Form()]
+BlankIsNone = BeforeValidator(lambda value: value or None)
+
+
+def link(path: str, **query: object) -> str:
+    """Users' text goes in the query, where a slash or a hash is only text."""
+    text = urlencode({name: value for name, value in query.items() if value})
+    return f"{path}?{text}" if text else path
+
+
+templates = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+templates.globals |= {"link": link, "wording": wording, "local": datetime.fromtimestamp}
+templates.filters |= {"capital": wording.capital, "sentence": wording.sentence, "count": "{:,}".format}
+templates.globals["ui"] = templates.get_template("parts.html").module
+
+
+def render(console: Console, template: str, **values: Any) -> Markup:
+    html = templates.get_template(template).render(settings=console.settings, zone=console.zone, **values)
+    return Markup(html.strip())
+
+
+def page(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
+    session, notice = request.state.session, None
+    if session:
+        notice, session.notice = session.notice, None
+    common = {"path": request.url.path, "signed_in": bool(session), "notice": notice}
+    return HTMLResponse(render(request.app.state.console, template, **common, **values), status)
+
+
+def go(request: Request, url: str, notice: str | Notice | None = None) -> Response:
+    """Ends a POST. forms.js sends forms itself, so that a refused one keeps what was typed."""
+    if notice:
+        request.state.session.notice = Notice(notice) if isinstance(notice, str) else notice
+    return JSONResponse({"go": url}) if is_scripted(request) else RedirectResponse(url, 303)
+
+
+def is_scripted(request: Request) -> bool:
+    return request.headers.get("accept") == "application/json"
+
+
+def with_cookie(
+    request: Request, response: Response, kind: Literal["session", "screen"], secret: str
+) -> Response:
+    response.set_cookie(
+        request.app.state.console.cookie(kind),
+        secret,
+        max_age=SCREEN_COOKIE_S if kind == "screen" else None,
+        httponly=True,
+        secure=request.url.scheme == "https",
+        samesite="strict",
+    )
+    return response
+
+
+def download(name: str) -> dict[str, str]:
+    return {
+        "content-type": "text/csv; charset=utf-8",
+        "content-disposition": f'attachment; filename="{name}"',
+    }
+
+
+async def regions(
+    request: Request, console: Console, draw: Callable[[], Mapping[str, str]]
+) -> AsyncIterator[dict[str, str]]:
+    """The parts of a page that have changed, as HTML by element id, for as long as its session lasts."""
+    shown: Mapping[str, str] = {}
+    sent_at = 0.0
+    async for _ in console.watch.changes(HEARTBEAT_S / 2):
+        await console.watch.refresh()
+        if not console.session(request):
+            return
+        drawn = draw()
+        changed = {region: html for region, html in drawn.items() if html != shown.get(region)}
+        if changed or time.monotonic() - sent_at > HEARTBEAT_S:
+            shown, sent_at = drawn, time.monotonic()
+            yield changed
+        await asyncio.sleep(REDRAW_S)

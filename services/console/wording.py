@@ -1,0 +1,91 @@
+"""What people read and hear."""
+
+from doorward.bus.messages import Cause, Purpose
+from doorward.shared.settings import Door
+
+_PROMPTS = {
+    "face": "Look at the camera",
+    "fingerprint": "Put your finger on the sensor",
+    "vein": "Show your hand to the camera",
+    "ecg": "Hold both electrodes",
+    "pulse": "Rest a finger on the pulse sensor",
+}
+_INSTRUCTIONS = {
+    "face": "Keep the camera at the height of your eyes, a forearm's length away, and face it.",
+    "vein": "Hold your open hand flat and still, inside the rectangle.",
+}
+_NOT_RECOGNISED = ("Not recognised", "Please try again.")
+_REFUSALS: dict[Cause, tuple[str, str]] = {
+    # Alike, so that nobody learns which check they failed.
+    "no-match": _NOT_RECOGNISED,
+    "spoof": _NOT_RECOGNISED,
+    "not-allowed": ("No entry", "You may not use this door now."),
+    "no-sample": ("Not finished", "The door did not get all that it needs. Please try again."),
+    "busy": ("Busy", "Please try again in a moment."),
+    "fault": ("Something is wrong", "The door could not open. Please ask for help."),
+}
+KINDS = {
+    "accept": "Let in",
+    "reject": "Refused",
+    "forced-open": "Forced open",
+    "held-open": "Held open",
+    "exit-button": "Exit button",
+    "slowed": "Slowed down",
+    "undecided": "Undecided",
+    "lock-fault": "Lock fault",
+    "lock-down": "Locked down",
+    "lock-down-ended": "Lock-down ended",
+    "added": "Person added",
+    "changed": "Person changed",
+    "enrolled": "Enrolled",
+    "suspended": "Suspended",
+    "unsuspended": "Suspension lifted",
+    "erased": "Erased",
+    "pin-set": "PIN set",
+    "pin-removed": "PIN removed",
+    "code-granted": "Code granted",
+    "code-removed": "Code removed",
+    "group-saved": "Group saved",
+    "group-deleted": "Group deleted",
+    "screen-paired": "Screen paired",
+    "screen-unpaired": "Screen unpaired",
+    "password-set": "Password set",
+}
+"""The audit log's kinds of row."""
+MODES = {"both": "Tones and speech", "tones": "Tones only", "speech": "Speech only", "none": "No help"}
+DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+
+
+def capital(text: str) -> str:
+    return "ECG" if text == "ecg" else text[:1].upper() + text[1:]
+
+
+def sentence(text: str) -> str:
+    return capital(text) + ("" if text.endswith(".") else ".")
+
+
+def prompt(modality: str) -> str:
+    return _PROMPTS.get(modality, f"Use the {modality} sensor")
+
+
+def invitation(door: Door, personal: bool) -> str:
+    by_touch = not personal and "fingerprint" in door.wired and door.is_triggered_by("fingerprint")
+    return (
+        "Press Start, or put your finger on the sensor."
+        if by_touch
+        else "Press Start when you are at the door."
+    )
+
+
+def instructions(door: Door) -> str:
+    """Paper B's instructions beforehand."""
+    return " ".join(
+        _INSTRUCTIONS[modality] for modality in door.policy.modalities if modality in _INSTRUCTIONS
+    )
+
+
+def refusal(cause: Cause, purpose: Purpose) -> tuple[str, str]:
+    """A title and a sentence."""
+    if purpose == "code" and cause == "not-allowed":
+        return "No entry", "That identifier and code do not open this door now."
+    return _REFUSALS[cause]
