@@ -65,7 +65,7 @@ def _draw(title: str, stages: Sequence[Stage], cells: Sequence[slice], rows: int
     figure.suptitle(title, fontweight="bold")
     for number, (stage, cell) in enumerate(zip(stages, cells, strict=True), 1):
         axes = figure.add_subplot(grid[cell])
-        axes.set_title(fill(f"{number}. {stage.title}", 34 * (cell.stop - cell.start)), fontsize="medium")
+        axes.set_title(fill(f"({number}) {stage.title}", 34 * (cell.stop - cell.start)), fontsize="medium")
         if isinstance(stage, Picture):
             _picture(axes, stage)
         else:

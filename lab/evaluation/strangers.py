@@ -206,8 +206,8 @@ def report(findings: Findings) -> Iterator[Block]:
     )
     yield (
         f"Under {main.policy}: {main.let_in:,} of {main.genuine_attempts:,} genuine attempts let in, and "
-        f"{main.wrong_openings:,} wrong openings in {main.stranger_attempts:,} stranger attempts. "
-        f"Resampled by person, those are worth {main.independent_attempts:,} independent ones, "
+        f"{main.wrong_openings:,} of {main.stranger_attempts:,} stranger attempts. "
+        f"Resampled by person, the latter are worth {main.independent_attempts:,} independent ones, "
         f"which bounds the rate at {one_in(main.upper_bound)}."
     )
     yield (
@@ -215,6 +215,7 @@ def report(findings: Findings) -> Iterator[Block]:
         "tell: it then rests on the calibrations and on the modalities being independent."
     )
     yield "A half-stranger shows an enrolled person's sample of one modality, and strangers' of the rest."
+    yield "A calibration that was fitted on one of these sets flatters the result."
     yield from findings.notes
 
 

@@ -179,8 +179,6 @@ def _about_the_set(evaluation: Evaluation) -> Iterator[str]:
         yield f"{within:,} genuine pairs have both sides from one file, which flatters the error rates."
     if pairs.thinned_from:
         yield f"Of {pairs.thinned_from:,} pairs, all genuine ones and a random share of the rest were scored."
-    if evaluation.plan.folds:
-        yield f"People are split into {evaluation.plan.folds} folds, and compared only within their own."
 
 
 def _about_the_run(evaluation: Evaluation, curve: Curve) -> Iterator[str]:
@@ -190,6 +188,8 @@ def _about_the_run(evaluation: Evaluation, curve: Curve) -> Iterator[str]:
         yield f"{name} made no error, so this set is too small or too easy to measure its error rate."
     elif misses < FEW_ERRORS:
         yield f"{name} missed {misses} genuine pair(s) at its EER; a firm figure needs {FEW_ERRORS}."
+    if evaluation.plan.folds:
+        yield f"{name} compared people only within their own fold, of {evaluation.plan.folds}."
     if evaluation.relearned:
         yield f"{name} was relearned for each fold from the other folds' people."
     elif evaluation.matcher.algorithm.learned:
