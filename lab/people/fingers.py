@@ -50,7 +50,9 @@ def _skin(person: int) -> Floats:
     angle = (_flow(random) * (_ANGLES / np.pi)).round().astype(np.int64) % _ANGLES
     spacing = random.uniform(2.5, 5.5) + 1.1 * _smooth_noise(random, 7, (_SKIN, _SKIN))
     period = np.clip(spacing.round(), 0, len(_PERIODS_PX) - 1).astype(np.int64)
-    skin = (random.random((_SKIN, _SKIN)) < 0.012) * random.choice(np.float32([-1, 1]), (_SKIN, _SKIN))
+    skin = (random.random((_SKIN, _SKIN)) < 0.012) * random.choice(
+        np.array([-1, 1], np.float32), (_SKIN, _SKIN)
+    )
     for _ in range(7):
         skin = np.clip(3 * _grow(np.pad(skin, _RADIUS), _filters(), angle, period), -1, 1)
     return np.asarray(_grow(np.pad(skin, _RADIUS), _filters(), angle, period))

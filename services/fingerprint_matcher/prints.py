@@ -46,11 +46,15 @@ def blur(values: Floats, sigma: float) -> Floats:
 
 def to_cells(pixels: Floats) -> Floats:
     rows = pixels[::3] + pixels[1::3] + pixels[2::3]
-    return (rows[:, ::3] + rows[:, 1::3] + rows[:, 2::3]) / CELL_PX**2
+    return np.asarray((rows[:, ::3] + rows[:, 1::3] + rows[:, 2::3]) / CELL_PX**2, np.float32)
 
 
 def to_pixels(cells: Floats) -> Floats:
     return np.asarray(cv2.resize(cells, None, fx=CELL_PX, fy=CELL_PX))
+
+
+def each_pixel(cells: NDArray[Any]) -> NDArray[Any]:
+    return cells.repeat(CELL_PX, axis=0).repeat(CELL_PX, axis=1)
 
 
 def standard_grey(image: Image) -> NDArray[np.uint8]:
@@ -111,10 +115,10 @@ def ridge_flow(ridges: Ridges) -> Flow:
     dx, dy = (np.asarray(cv2.Sobel(ridges.height, -1, *order), np.float32) for order in ((1, 0), (0, 1)))
     xx, yy, xy = to_cells(dx * dx), to_cells(dy * dy), to_cells(dx * dy)
     cos, sin, energy = (blur(part, 2.2) for part in (xx - yy, 2 * xy, xx + yy))
-    coherence = np.sqrt(cos * cos + sin * sin) / (np.abs(energy) + 1e-2)
+    coherence = np.asarray(np.sqrt(cos * cos + sin * sin) / (energy + 1e-2), np.float32)
     trust = np.clip((blur(coherence, 2) - 0.3) / 0.35, 0, 1)
     cos, sin = (trust * part + (1 - trust) * blur(part, 4.5) for part in (cos, sin))
-    normal = np.asarray(cv2.phase(cos, sin), np.float32) / 2
+    normal = np.asarray(cv2.phase(cos, sin) / 2, np.float32)
     touched = ((ridges.contrast > 0.15) & (blur(coherence, 4) > 0.2)).astype(np.uint8)
     for operation in (cv2.MORPH_CLOSE, cv2.MORPH_OPEN):
         touched = np.asarray(cv2.morphologyEx(touched, operation, np.ones((7, 7), np.uint8)), np.uint8)

@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from doorward.services.fingerprint_matcher.prints import CELL_PX, Floats, Flow, blur
+from doorward.services.fingerprint_matcher.prints import CELL_PX, Floats, Flow, blur, each_pixel
 
 Complexes = NDArray[np.complex64]
 
@@ -47,6 +47,14 @@ def ridge_waves(ridges: Floats, flow: Flow) -> Waves:
     strength = blur(np.abs(wave), 2.5)
     quality = np.clip((strength - 0.2) / 0.35, 0.05, 1) * flow.touched
     return Waves(wave, flow.normal, pitch, quality.astype(np.float32))
+
+
+def redrawn(waves: Waves) -> Floats:
+    """The ridges without their noise, from -1 to 1 at each pixel."""
+    normal, pitch, phase = (each_pixel(layer) for layer in (waves.normal, waves.pitch, np.angle(waves.wave)))
+    y, x = (np.indices(normal.shape) % CELL_PX - 1).astype(np.float32)
+    height = np.cos(phase + pitch * (x * np.cos(normal) + y * np.sin(normal)))
+    return np.asarray(height * each_pixel(np.sqrt(waves.quality)), np.float32)
 
 
 @cache

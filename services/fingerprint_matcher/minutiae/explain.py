@@ -18,24 +18,24 @@ from doorward.services.fingerprint_matcher.pictures import (
     ring,
     side_by_side,
 )
-from doorward.services.fingerprint_matcher.prints import CELL_PX, Floats, to_pixels
+from doorward.services.fingerprint_matcher.prints import Floats, each_pixel
 from doorward.services.fingerprint_matcher.quality import Touch
-from doorward.services.fingerprint_matcher.waves import Waves
+from doorward.services.fingerprint_matcher.waves import redrawn
 from doorward.shared.stages import Picture, Stage
 
 
 def extraction_stages(touch: Touch, template: Template) -> list[Stage]:
     ridges, flow, waves = touch
-    directions = by_direction(_each_pixel(flow.normal) / np.pi, faded(ridges.grey))
-    directions[_each_pixel(waves.quality) == 0] = 255
+    directions = by_direction(each_pixel(flow.normal) / np.pi, faded(ridges.grey))
+    directions[each_pixel(waves.quality) == 0] = 255
     marked = canvas(_mapped_part(touch))
     for minutia in template.minutiae:
         _mark(marked, minutia, 0, BLUE)
     return [
         Picture("The finger at 500 dpi", canvas(ridges.grey)),
-        Picture("Even contrast", canvas(_as_grey(ridges.height / 2))),
+        Picture("Even contrast", canvas(_as_grey(ridges.height, 64))),
         Picture("Ridge directions", canvas(directions)),
-        Picture("Ridges as a wave, faint where unsure", canvas(_as_grey(_redrawn(waves)))),
+        Picture("Ridges as a wave, faint where unsure", canvas(_as_grey(redrawn(waves), 127))),
         Picture(f"{len(template.minutiae)} minutiae", marked),
     ]
 
@@ -63,19 +63,8 @@ def comparison_stages(touch: Touch, template: Template, other_touch: Touch, othe
     ]
 
 
-def _each_pixel(cells: Floats) -> Floats:
-    return cells.repeat(CELL_PX, axis=0).repeat(CELL_PX, axis=1)
-
-
-def _as_grey(height: Floats) -> Pixels:
-    return np.asarray(np.clip(128 - 127 * height, 0, 255), np.uint8)
-
-
-def _redrawn(waves: Waves) -> Floats:
-    normal, pitch, phase = (_each_pixel(layer) for layer in (waves.normal, waves.pitch, np.angle(waves.wave)))
-    y, x = np.indices(normal.shape) % CELL_PX - 1
-    height = np.cos(phase + pitch * (x * np.cos(normal) + y * np.sin(normal)))
-    return np.asarray(height * to_pixels(np.sqrt(waves.quality)), np.float32)
+def _as_grey(height: Floats, gain: int) -> Pixels:
+    return np.asarray(np.clip(128 - gain * height, 0, 255), np.uint8)
 
 
 def _mapped_part(touch: Touch) -> Pixels:

@@ -13,10 +13,12 @@ from doorward.services.fingerprint_matcher.prints import Floats
 CANDIDATES = 64
 
 
-@intrinsic
-def count_bits(_context: Any, word: Any) -> Any:
-    """The CPU's own instruction, for which numba has no name."""
+def _popcount(_context: Any, word: Any) -> Any:
     return word(word), lambda _context, builder, _signature, arguments: builder.ctpop(arguments[0])
+
+
+count_bits: Any = intrinsic(_popcount)
+"""The CPU's own instruction, for which numba has no name."""
 
 
 @njit(cache=True, nogil=True, fastmath=True)

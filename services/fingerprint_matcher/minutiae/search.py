@@ -18,7 +18,7 @@ UNLIKE_BITS = 96
 CHUNK = 512  # This many codes stay in the CPU's fastest cache while the probe's codes pass over them.
 ALWAYS_COMPARED = 8
 MOST_COMPARED = 64
-CONVINCING_SCORE = 20.0  # Past what strangers reach, so the rest of the shortlist need not be tried.
+CONVINCING_SCORE = 24.0  # Past what strangers reach, so the rest of the shortlist need not be tried.
 
 
 class Search:
@@ -93,7 +93,7 @@ def _votes(
         turns[:] = 0
         for k in range(start, start + sizes[touch]):
             turn = int((directions[k] - probe[nearest[k] & 255, 2]) * BYTE) & 255
-            turns[turn * TURNS >> 8] += max(0, UNLIKE_BITS - np.int64(nearest[k] >> 8)) ** 2
+            turns[turn * TURNS >> 8] += max(0, UNLIKE_BITS - int(nearest[k] >> 8)) ** 2
         start += sizes[touch]
         for turn in range(TURNS):
             votes[touch] = max(votes[touch], turns[turn - 1] + turns[turn])

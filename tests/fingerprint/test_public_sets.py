@@ -1,0 +1,86 @@
+"""Error rates and calibration on real fingers."""
+
+import csv
+
+import numpy as np
+import pytest
+
+from doorward.shared.gallery import Gallery
+from doorward.shared.images import read_image
+from doorward.shared.samples import Refusal
+from doorward.shared.templates import pack_template
+
+FVC = ["fvc2000_db1_b", "fvc2000_db2_b", "fvc2002_db1_b", "fvc2002_db3_b", "fvc2004_db1_b", "fvc2004_db2_b"]
+SETS = [*FVC, "fpc1011_sized", "uareu"]
+
+
+def eer(genuine, impostor):
+    thresholds = np.unique(genuine)[:, None]
+    return np.maximum((genuine < thresholds).mean(axis=1), (impostor >= thresholds).mean(axis=1)).min()
+
+
+def assert_honest(evidence, comparisons):
+    for level in np.arange(0.5, 7.1, 0.5):
+        assert (evidence >= level).sum() / comparisons <= 3 * 10**-level, level
+
+
+def test_mean_error_on_the_fvc_sets(minutiae, public_scores):
+    assert np.mean([eer(*public_scores(minutiae, name)) for name in FVC]) <= 0.01
+
+
+@pytest.mark.parametrize(("name", "most"), [("fpc1011_sized", 0.01), ("uareu", 0.002)])
+def test_error_on_other_sensors(minutiae, public_scores, name, most):
+    assert eer(*public_scores(minutiae, name)) <= most
+
+
+def test_qfm16_error(qfm16, public_scores):
+    assert eer(*public_scores(qfm16, "fvc2000_db2_b")) <= 0.06
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_strangers_match_no_more_often_than_stated(minutiae, public_scores, name):
+    _, impostor = public_scores(minutiae, name)
+    assert_honest(minutiae.calibration.evidence(impostor), len(impostor))
+
+
+@pytest.mark.parametrize("name", ["fvc2000_db2_b", "fvc2002_db1_b", "fpc1011_sized"])
+def test_qfm16_strangers_match_no_more_often_than_stated(qfm16, public_scores, name):
+    _, impostor = public_scores(qfm16, name)
+    assert_honest(qfm16.calibration.evidence(impostor), len(impostor))
+
+
+def test_the_far_tail_is_honest_across_sensors(minutiae, public_set):
+    enrolled, _ = public_set(minutiae, "uareu")
+    probes = [probe for name in FVC for probe in public_set(minutiae, name)[0][::2]]
+    search = minutiae.index(enrolled)
+    evidence = minutiae.calibration.evidence([search(probe) for probe in probes])
+    assert_honest(evidence, evidence.size)
+
+
+def test_templates_are_small(minutiae, public_set):
+    assert max(len(pack_template(t)) for name in SETS for t in public_set(minutiae, name)[0]) <= 20_000
+
+
+def test_the_door_trial_s_fingers(minutiae, public_set, data):
+    """Every owner clears the door's bar, and nobody reaches it as someone else."""
+    paths = sorted((data / "fingerprint" / "uareu").glob("*.png"))
+    templates, fingers = public_set(minutiae, "uareu")
+    known = dict(zip(paths, zip(templates, fingers, strict=True), strict=True))
+    with (data / "door_trial.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) if row["modality"] == "fingerprint"]
+    people = {}
+    for template, finger in (known[data / row["file"]] for row in rows if not row["attempt"]):
+        people.setdefault(finger, []).append(template)
+    gallery = Gallery(minutiae, people)
+    attempts = {row["file"] for row in rows if row["attempt"]}
+    assert len(attempts) >= 250
+    for template, finger in (known[data / name] for name in attempts):
+        evidence = gallery.identify(template)
+        assert finger not in people or evidence.pop(finger) >= 4
+        assert max(evidence.values(), default=0) < 3.5
+
+
+def test_faces_are_refused(minutiae, data):
+    for path in sorted((data / "face" / "lfw").rglob("*.jpg"))[::20]:
+        with pytest.raises(Refusal):
+            minutiae.extract(read_image(path))
