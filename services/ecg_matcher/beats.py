@@ -8,7 +8,7 @@ from scipy.signal import hilbert
 
 from doorward.shared.calibration import Calibration
 from doorward.shared.samples import Signal
-from doorward.shared.signals.beats import Times, agreeing, cut, find_beats, refuse_a_tone, usual_interval_s
+from doorward.shared.signals.beats import Times, agreeing, cut, find_beats, usual_interval_s
 from doorward.shared.signals.cleaning import Floats, Spectrum, usable_values
 from doorward.shared.signals.matching import BeatAlgorithm, Part, Trace
 
@@ -29,7 +29,10 @@ _OFFSETS_S = np.r_[-220:-60:5, -60:60:2, 60:420:5] / 1000
 class EcgBeats(BeatAlgorithm):
     name = "beats"
     version = 2
-    calibration = Calibration(((0.0, 0.0), (1.3, 1.0)))
+    # Far below what the learned sensor earns, because a sensor that filters more makes strangers more alike.
+    calibration = Calibration(
+        ((-1.0, 0.0), (0.0, 0.7), (0.55, 1.3), (0.83, 1.8), (1.04, 2.3), (1.38, 3.2), (2.0, 4.0))
+    )
     shipped = Path(__file__).with_name("heartprint.npz")
     """Learned from Heartprint: Islam and others, King Saud University, Data 7(10):141, 2022."""
     offsets_s = _OFFSETS_S
@@ -48,7 +51,6 @@ class EcgBeats(BeatAlgorithm):
         views = np.array([spectrum.band(*_SHARP_BAND_HZ), spectrum.band(*_SMOOTH_BAND_HZ)])
         beats = cut(views, spectrum.rate_hz, beats_s, _offsets_at(usual_interval_s(beats_s)))
         kept = agreeing(beats, _KEEP, _MIN_LIKENESS)
-        refuse_a_tone(views[0], spectrum.rate_hz, beats_s)
         way_up = _way_up(kept[0].sum(axis=0))
         return Trace(way_up * views[0], spectrum.rate_hz, beats_s, way_up * kept)
 

@@ -15,7 +15,9 @@ _ONSET_TO_PEAK_S = 0.1
 
 
 class EcgWave(WaveAlgorithm):
-    calibration = Calibration(((0.5, 0.0), (1.0, 2.0)))
+    calibration = Calibration(
+        ((0.9, 0.0), (0.965, 0.5), (0.983, 1.0), (0.99, 1.5), (0.994, 2.0), (0.9975, 3.0), (1.0, 3.5))
+    )
     before_peak_s = 0.2
 
     def filter(self, values: Floats, rate_hz: float) -> Floats:

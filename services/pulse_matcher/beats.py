@@ -7,7 +7,7 @@ import numpy as np
 
 from doorward.shared.calibration import Calibration
 from doorward.shared.samples import Signal
-from doorward.shared.signals.beats import agreeing, cut, find_beats, refuse_a_tone
+from doorward.shared.signals.beats import agreeing, cut, find_beats
 from doorward.shared.signals.cleaning import Floats, Spectrum, usable_values
 from doorward.shared.signals.matching import BeatAlgorithm, Part, Trace
 
@@ -20,7 +20,10 @@ _MIN_LIKENESS = 0.85
 class PulseBeats(BeatAlgorithm):
     name = "beats"
     version = 2
-    calibration = Calibration(((0.0, 0.0), (1.3, 1.0)))
+    # Below what the most heavily filtering of five imitated sensors earns.
+    calibration = Calibration(
+        ((-1.5, 0.0), (0.3, 0.9), (0.7, 1.4), (0.95, 1.9), (1.15, 2.5), (1.4, 3.2), (2.0, 3.8))
+    )
     shipped = Path(__file__).with_name("bidmc.npz")
     """Learned from the BIDMC set: Pimentel, Johnson, Charlton and Clifton, PhysioNet."""
     offsets_s = np.linspace(-0.15, 0.45, 48, endpoint=False)
@@ -32,7 +35,6 @@ class PulseBeats(BeatAlgorithm):
         views *= _way_up(views)
         beats_s = find_beats(views[1], spectrum.rate_hz, share=0.5)
         kept = agreeing(cut(views, spectrum.rate_hz, beats_s, self.offsets_s), _KEEP, _MIN_LIKENESS)
-        refuse_a_tone(views[0], spectrum.rate_hz, beats_s)
         return Trace(views[0], spectrum.rate_hz, beats_s, kept)
 
 

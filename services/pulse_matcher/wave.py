@@ -14,7 +14,9 @@ _ONSET_TO_PEAK_S = 0.25
 
 
 class PulseWave(WaveAlgorithm):
-    calibration = Calibration(((0.5, 0.0), (1.0, 2.0)))
+    calibration = Calibration(
+        ((0.95, 0.0), (0.992, 0.5), (0.9965, 1.0), (0.9983, 1.5), (0.9991, 2.0), (0.9997, 2.8), (1.0, 3.0))
+    )
     before_peak_s = 0.2
 
     def filter(self, values: Floats, rate_hz: float) -> Floats:
@@ -23,4 +25,6 @@ class PulseWave(WaveAlgorithm):
 
     def peaks_s(self, filtered: Floats, rate_hz: float) -> Times:
         """The systolic peak is the maximum after each steep rise."""
-        return peaks_after(filtered, rate_hz, find_beats(np.gradient(filtered), rate_hz, 0.5), _ONSET_TO_PEAK_S)
+        return peaks_after(
+            filtered, rate_hz, find_beats(np.gradient(filtered), rate_hz, 0.5), _ONSET_TO_PEAK_S
+        )

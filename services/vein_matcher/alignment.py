@@ -8,75 +8,93 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from doorward.services.vein_matcher.field import Field
+from doorward.services.vein_matcher.field import Field, blur, from_planes, planes
 from doorward.services.vein_matcher.region import SIDE
 
+Floats = NDArray[np.float32]
 Pose = NDArray[np.float64]
 """A 2x3 matrix from the probe's pixels to the enrolled region's."""
 
 _COARSE = 3
-_COARSE_SIDE = SIDE // _COARSE
 _ANGLES = tuple(range(-40, 41, 8))
 _ZOOMS = (0.88, 1.0, 1.14)
 _TURNS = [(angle, zoom) for zoom in _ZOOMS for angle in _ANGLES]
-BLOCK = 16
-_STEP = 12
+_CELL = 9
+_BARE_ENERGY = 5  # Keeps two nearly empty blocks from counting as alike.
+_CORNERS = np.arange(_CELL, SIDE, _CELL)
+BLOCK_CENTRES = np.dstack(np.meshgrid(_CORNERS, _CORNERS)).reshape(-1, 2)
+_PLACES = np.column_stack([BLOCK_CENTRES / SIDE - 0.5, np.ones(len(BLOCK_CENTRES))])
 
 
 class Blocks(NamedTuple):
-    centres: NDArray[np.float32]
-    shifts: NDArray[np.float32]
-    """From a block of the enrolled field to where the probe fits it best."""
-    likeness: NDArray[np.float32]
+    shifts: NDArray[np.intp]
+    """From each block of the enrolled field to where the probe fits it best."""
+    products: Floats
+    enrolled_energy: Floats
+    probe_energy: Floats
+
+    @property
+    def likeness(self) -> Floats:
+        return np.asarray(
+            np.maximum(self.products, 0) / ((self.enrolled_energy + self.probe_energy) / 2 + _BARE_ENERGY)
+        )
 
 
 def move(field: Field, pose: Pose) -> Field:
     """Moves the pixels, and turns their vectors with them."""
-    planes = cv2.warpAffine(field.view(np.float32).reshape(*field.shape, 2), pose, field.shape)
     turn = complex(pose[0, 0] + pose[1, 1], pose[1, 0] - pose[0, 1])
-    return np.asarray(planes.view(np.complex64)[..., 0] * (turn / (abs(turn) or 1)) ** 2, np.complex64)
+    return from_planes(cv2.warpAffine(planes(field), pose, field.shape)) * (turn / (abs(turn) or 1)) ** 2
 
 
 def coarse(field: Field) -> Field:
-    planes = cv2.GaussianBlur(field.view(np.float32).reshape(SIDE, SIDE, 2), (0, 0), 1.5)
-    return np.ascontiguousarray(planes[1::_COARSE, 1::_COARSE]).view(np.complex64)[..., 0]
+    """A small copy of length 1."""
+    small = blur(field, _COARSE / 2)[1::_COARSE, 1::_COARSE]
+    return np.asarray(small / (np.linalg.norm(small) + 1e-9), np.complex64)
 
 
-def spectra(fields: Field) -> Field:
-    """Of coarse fields, each scaled to length 1."""
-    lengths = np.linalg.norm(fields, axis=(-2, -1), keepdims=True)
-    return np.asarray(fft.fft2(fields / (lengths + 1e-9)))
+def turns(small: Field) -> Field:
+    """A coarse field at every angle and size that is searched."""
+    return np.array([move(small, _turn(angle, zoom, len(small))) / zoom for angle, zoom in _TURNS])
 
 
-def turned_spectra(field: Field) -> Field:
-    small = coarse(field)
-    return spectra(np.array([move(small, _turn(*turn, _COARSE_SIDE)) for turn in _TURNS])).conj()
-
-
-def rough_pose(enrolled_spectrum: Field, turned: Field) -> tuple[float, Pose]:
-    """The best correlation over all turns and shifts, and its pose."""
-    correlation = fft.ifft2(turned * enrolled_spectrum, overwrite_x=True).real
+def rough_pose(enrolled: Field, turned_spectra: Field) -> Pose:
+    """The turn and shift at which the coarse fields correlate best."""
+    correlation = fft.ifft2(turned_spectra.conj() * fft.fft2(coarse(enrolled)), overwrite_x=True).real
     turn, row, column = np.unravel_index(correlation.argmax(), correlation.shape)
     pose = _turn(*_TURNS[turn], SIDE)
-    pose[:, 2] += _COARSE * ((np.array([column, row]) + _COARSE_SIDE // 2) % _COARSE_SIDE - _COARSE_SIDE // 2)
-    return float(correlation[turn, row, column]), pose
+    pose[:, 2] += (_COARSE * np.array([column, row]) + SIDE // 2) % SIDE - SIDE // 2
+    return pose
 
 
 def match_blocks(enrolled: Field, moved: Field, reach: int) -> Blocks:
+    """Lets each block of two cells by two shift on its own, by up to `reach` pixels."""
+    span = 2 * reach + 1
     padded = np.zeros((SIDE + 2 * reach,) * 2, np.complex64)
     padded[reach:-reach, reach:-reach] = moved
-    found = _best_shifts(enrolled.view(np.float32), padded.view(np.float32), reach, BLOCK, _STEP)
-    return Blocks(found[:, :2], found[:, 2:4], found[:, 4])
+    products = _by_block(_cell_products(enrolled.view(np.float32), padded.view(np.float32), span))
+    down, across = np.divmod(products.argmax(axis=0), span)
+    return Blocks(
+        np.column_stack([across, down]) - reach, products.max(axis=0), _energy(enrolled), _energy(moved)
+    )
+
+
+def _energy(field: Field) -> Floats:
+    planes = field.view(np.float32)
+    return _by_block(_cell_products(planes, planes, 1))[0]
+
+
+def _by_block(cells: Floats) -> Floats:
+    rows = cells[:, 1:] + cells[:, :-1]
+    return np.asarray(rows[:, :, 1:] + rows[:, :, :-1]).reshape(len(cells), -1)
 
 
 def refine(pose: Pose, blocks: Blocks) -> Pose:
     """Adds the stretch and shear that the well-matched blocks agree on."""
-    places = np.column_stack([(blocks.centres - SIDE / 2) / SIDE, np.ones(len(blocks.centres))])
-    weights = trust = np.maximum(blocks.likeness, 0) ** 2
+    weights = trust = blocks.likeness**2
     for _ in range(3):
-        weighted = places.T * weights
-        fit = np.linalg.solve(weighted @ places + 0.01 * np.eye(3), weighted @ blocks.shifts)
-        weights = trust / (1 + np.square(places @ fit - blocks.shifts).sum(axis=1) / 2)
+        weighted = _PLACES.T * weights
+        fit = np.linalg.solve(weighted @ _PLACES + 0.01 * np.eye(3), weighted @ blocks.shifts)
+        weights = trust / (1 + np.square(_PLACES @ fit - blocks.shifts).sum(axis=1) / 2)
     slope = fit[:2].T / SIDE
     correction = np.column_stack([np.eye(2) - slope, slope.sum(axis=1) * SIDE / 2 - fit[2]])
     return np.asarray(correction @ np.vstack([pose, [0, 0, 1]]))
@@ -87,32 +105,22 @@ def _turn(angle: float, zoom: float, side: int) -> Pose:
 
 
 @numba.njit(cache=True, fastmath=True)
-def _best_shifts(
-    enrolled: NDArray[np.float32], padded: NDArray[np.float32], reach: int, block: int, step: int
-) -> NDArray[np.float32]:
-    """A row of x, y, shift x, shift y and likeness for each block. A pixel is two floats along a row."""
-    count = (len(enrolled) - block) // step + 1
-    margin = (len(enrolled) - block) % step // 2
-    found = np.zeros((count * count, 5), np.float32)
-    for index in range(count * count):
-        top, left = margin + index // count * step, margin + index % count * step
-        patch = enrolled[top : top + block, 2 * left : 2 * (left + block)]
-        found[index, 0], found[index, 1] = left + block / 2, top + block / 2
-        energy = (patch * patch).sum()
-        if energy == 0:
-            continue
-        for down in range(2 * reach + 1):
-            for across in range(2 * reach + 1):
-                product = other = np.float32(0)
-                for row in range(block):
-                    ours, theirs = (
-                        enrolled[top + row, 2 * left :],
-                        padded[top + down + row, 2 * (left + across) :],
-                    )
-                    for i in range(2 * block):
-                        product += ours[i] * theirs[i]
-                        other += theirs[i] * theirs[i]
-                likeness = product / (np.sqrt(energy * other) + 0.02 * block * block)
-                if likeness > found[index, 4]:
-                    found[index, 2], found[index, 3], found[index, 4] = across - reach, down - reach, likeness
-    return found
+def _cell_products(enrolled: Floats, padded: Floats, span: int) -> Floats:
+    """The two fields' dot product in each cell, for each shift. A pixel is two floats along a row."""
+    cells = SIDE // _CELL
+    products = np.zeros((span * span, cells, cells), np.float32)
+    sums = np.empty(2 * SIDE, np.float32)
+    for shift in range(span * span):
+        down, across = divmod(shift, span)
+        for band in range(cells):
+            sums[:] = 0
+            for row in range(band * _CELL, (band + 1) * _CELL):
+                ours, theirs = enrolled[row], padded[row + down, 2 * across :]
+                for i in range(len(sums)):
+                    sums[i] += ours[i] * theirs[i]
+            for cell in range(cells):
+                total = np.float32(0)
+                for i in range(2 * _CELL):
+                    total += sums[2 * _CELL * cell + i]
+                products[shift, band, cell] = total
+    return products

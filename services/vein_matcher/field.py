@@ -7,35 +7,59 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from doorward.services.vein_matcher.region import Pixels, Region
+from doorward.services.vein_matcher.region import SIDE, Pixels, Region
 
 Field = NDArray[np.complex64]
 
 _VEIN_SIGMA = 1.3
 _CONTRAST_SIGMA = 6.0
-_EDGE_PIXELS = 3
-_FLOOR = 0.3
-_POWER = 1.0
+_GRAIN_SIGMA = 4.0
+_NOISE_FLOOR = 0.3
+_STORED_SIDE = 72
+_STORED_STEPS = 100
 
 
 def vein_field(region: Region) -> Field:
-    inner = cv2.erode(region.skin, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * _EDGE_PIXELS + 1,) * 2))
-    return _even_contrast(_dark_lines(region.grey) * inner, inner)
+    lines = _even_contrast(_dark_lines(region.grey) * region.skin, region.skin)
+    # Most people's veins run along the arm, so that much of a likeness says nothing.
+    return (lines - blur(lines, _GRAIN_SIGMA)) * region.skin
+
+
+def pack(field: Field) -> NDArray[np.int8]:
+    small = cv2.resize(planes(field), (_STORED_SIDE, _STORED_SIDE), interpolation=cv2.INTER_LINEAR)
+    return np.clip(np.rint(small * _STORED_STEPS), -127, 127).astype(np.int8)
+
+
+def unpack(packed: NDArray[np.int8]) -> Field:
+    return from_planes(cv2.resize(packed / np.float32(_STORED_STEPS), (SIDE, SIDE)))
+
+
+def blur(field: Field, sigma: float) -> Field:
+    return from_planes(cv2.GaussianBlur(planes(field), (0, 0), sigma))
+
+
+def planes(field: Field) -> Pixels:
+    """The same memory as OpenCV wants it: two channels."""
+    return field.view(np.float32).reshape(*field.shape, 2)
+
+
+def from_planes(pixels: Pixels) -> Field:
+    return pixels.view(np.complex64)[..., 0]
 
 
 def _dark_lines(grey: Pixels) -> Field:
     """From the Hessian of the logarithm, which does not change with the strength of the light."""
-    smooth = cv2.GaussianBlur(cv2.log(grey + 8), (0, 0), _VEIN_SIGMA)
-    xx, yy, xy = (cv2.Sobel(smooth, cv2.CV_32F, *order) for order in ((2, 0), (0, 2), (1, 1)))
+    smooth = cv2.GaussianBlur(np.log(grey + 8), (0, 0), _VEIN_SIGMA)
+    xx, yy, xy = (np.asarray(cv2.Sobel(smooth, cv2.CV_32F, *order)) for order in ((2, 0), (0, 2), (1, 1)))
     lines = (xx - yy) + 2j * xy
     # The skin between veins, and the hand's rounded edge, curve the other way.
     darkness = np.clip(0.5 + (xx + yy) / (np.abs(lines) + 1e-9), 0, 1)
     return np.asarray(lines * darkness, np.complex64)
 
 
-def _even_contrast(lines: Field, inner: Pixels) -> Field:
+def _even_contrast(lines: Field, skin: Pixels) -> Field:
     """Lets faint veins count beside strong ones, without raising bare skin's noise to their level."""
     strength = np.abs(lines)
     nearby = cv2.GaussianBlur(strength, (0, 0), _CONTRAST_SIGMA)
-    usual = cv2.mean(strength, inner)[0]
-    return np.asarray(lines / (_POWER * strength + nearby + _FLOOR * usual + 1e-9), np.complex64)
+    usual = cv2.mean(strength, skin)[0]
+    return np.asarray(lines / (strength + (nearby + _NOISE_FLOOR * usual) / 2 + 1e-9), np.complex64)

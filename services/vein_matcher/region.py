@@ -15,16 +15,18 @@ RADIUS = 32
 """In a region, of the largest circle that fits in the hand."""
 
 MIN_FRAME_SIDE = 48
+MAX_ASPECT = 8
 _SEARCH_SIDE = 120  # The outline is found on a copy of about this size.
 _MIN_RADIUS_PIXELS = 16
-_BACKGROUND_SHARE = 0.45  # Anything darker than this share of the skin is background.
+_BACKGROUND_SHARE = 0.5  # A background is darker than this share of the skin; a shadow on it is not.
+_RIM = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
 _SKIN_REDNESS = 133  # The least Cr of skin, from Chai and Ngan (1999), doi:10.1109/76.767122.
 
 
 class Region(NamedTuple):
     grey: NDArray[np.float32]
     skin: NDArray[np.uint8]
-    """1 on the hand, 0 elsewhere."""
+    """1 on the hand, 0 elsewhere and on its rim, whose shading hides veins."""
 
 
 def near_infrared(pixels: Pixels) -> Pixels:
@@ -32,7 +34,7 @@ def near_infrared(pixels: Pixels) -> Pixels:
     return pixels if pixels.ndim == 2 else cv2.extractChannel(pixels, 2)
 
 
-def shrink(pixels: Pixels, side: int) -> Pixels:
+def halve(pixels: Pixels, side: int) -> Pixels:
     """Halves a picture for as long as its shorter side stays at `side` or more."""
     while min(pixels.shape[:2]) >= 2 * side:
         pixels = cv2.pyrDown(pixels)
@@ -40,18 +42,24 @@ def shrink(pixels: Pixels, side: int) -> Pixels:
 
 
 def find_skin(pixels: Pixels) -> Pixels:
-    """The largest bright or skin-coloured shape. A picture with no background is skin all over."""
-    grey = near_infrared(pixels)
-    level, bright = cv2.threshold(grey, 0, 1, cv2.THRESH_BINARY | cv2.THRESH_OTSU)
-    if pixels.ndim == 3 and (coloured := _skin_coloured(pixels)) is not None:
-        bright = coloured
-    else:
-        level = _BACKGROUND_SHARE * cv2.mean(grey, bright)[0]
-        bright = cv2.threshold(grey, level, 1, cv2.THRESH_BINARY)[1]
-    outlines, _ = cv2.findContours(bright, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    """The largest skin-coloured or bright shape. A picture with no background is skin all over."""
+    found = _skin_coloured(pixels) if pixels.ndim == 3 else None
+    if found is None:
+        found = _lit(near_infrared(pixels))
+    outlines, _ = cv2.findContours(found, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     if not outlines:
         raise Refusal("no hand found: hold it in front of the camera")
-    return cv2.drawContours(np.zeros_like(grey), [max(outlines, key=cv2.contourArea)], 0, 1, cv2.FILLED)
+    return cv2.drawContours(np.zeros_like(found), [max(outlines, key=cv2.contourArea)], 0, (1,), cv2.FILLED)
+
+
+def _lit(grey: Pixels) -> Pixels:
+    # Closed first, or a dark vein that reaches the edge would cut the hand in two.
+    closed = cv2.morphologyEx(grey, cv2.MORPH_CLOSE, np.ones((min(grey.shape) // 14 | 1,) * 2, np.uint8))
+    level, bright = cv2.threshold(closed, 0, 1, cv2.THRESH_BINARY | cv2.THRESH_OTSU)
+    light, dark = cv2.mean(closed, bright)[0], cv2.mean(closed, 1 - bright)[0]
+    if dark > _BACKGROUND_SHARE * light:
+        level = _BACKGROUND_SHARE * dark
+    return cv2.threshold(closed, level, 1, cv2.THRESH_BINARY)[1]
 
 
 def _skin_coloured(pixels: Pixels) -> Pixels | None:
@@ -64,23 +72,27 @@ def _skin_coloured(pixels: Pixels) -> Pixels | None:
 def cut_region(pixels: Pixels) -> Region:
     if min(pixels.shape[:2]) < MIN_FRAME_SIDE:
         raise Refusal(f"the picture is too small: it needs {MIN_FRAME_SIDE} pixels each way")
-    small = shrink(pixels, _SEARCH_SIDE)
+    if max(pixels.shape[:2]) > MAX_ASPECT * min(pixels.shape[:2]):
+        raise Refusal(f"the picture is a strip: one side may be at most {MAX_ASPECT} times the other")
+    small = halve(pixels, _SEARCH_SIDE)
     skin = find_skin(small)
-    centre, radius = _largest_circle(skin)
+    centre, radius = largest_circle(skin)
     if radius * pixels.shape[0] / small.shape[0] < _MIN_RADIUS_PIXELS:
         raise Refusal("no hand found: bring it closer to the camera")
     zoom = RADIUS / radius
     placing = np.column_stack([zoom * np.eye(2), (SIDE - 1) / 2 - zoom * centre])
-    grey = near_infrared(small).astype(np.float32)
-    if zoom < 0.8:  # Against aliasing.
-        grey = cv2.GaussianBlur(grey, (0, 0), 0.4 / zoom)
+    # A small hand in a large frame is cut from a sharper copy.
+    sharp = halve(pixels, round(zoom * min(small.shape[:2])))
+    ratio = 2 ** round(np.log2(sharp.shape[0] / small.shape[0]))
+    grey = near_infrared(sharp).astype(np.float32)
+    grey = cv2.GaussianBlur(grey, (0, 0), 0.35 * ratio / zoom)  # Against aliasing.
     return Region(
-        cv2.warpAffine(grey, placing, (SIDE, SIDE), borderMode=cv2.BORDER_REPLICATE),
-        cv2.warpAffine(skin, placing, (SIDE, SIDE)),
+        cv2.warpAffine(grey, placing / [ratio, ratio, 1], (SIDE, SIDE), borderMode=cv2.BORDER_REPLICATE),
+        cv2.erode(cv2.warpAffine(skin, placing, (SIDE, SIDE)), _RIM),
     )
 
 
-def _largest_circle(skin: Pixels) -> tuple[NDArray[np.float64], float]:
+def largest_circle(skin: Pixels) -> tuple[NDArray[np.float64], float]:
     """Its centre is that of all the deep skin, because on a wrist many circles fit equally well."""
     framed = cv2.copyMakeBorder(skin, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=0)
     depth = cv2.distanceTransform(framed, cv2.DIST_L2, 5)[1:-1, 1:-1]

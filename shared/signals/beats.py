@@ -11,9 +11,6 @@ Times = NDArray[np.float64]
 
 MIN_BEATS = 5
 _MIN_GOOD_SHARE = 0.4  # In a long enough noise, a few stretches always look alike.
-_TONE_OFFSETS_S = np.linspace(-0.2, 0.45, 66)
-_TONE_LAG = 11
-_MIN_HARMONICS = 0.02
 _REFRACTORY_S = 0.3  # 200 beats a minute
 _SLOWEST_S = 1.5  # 40 beats a minute
 
@@ -24,6 +21,10 @@ def find_beats(strength: Floats, rate_hz: float, share: float) -> Times:
     tallest = np.sort(strength[: len(strength) // window * window].reshape(-1, window).max(axis=1))
     usual = tallest[(len(tallest) - 1) // 2]
     peaks, _ = find_peaks(strength, height=share * usual, distance=_REFRACTORY_S * rate_hz)
+    if len(peaks) < MIN_BEATS:
+        raise Refusal(TOO_FEW_BEATS)
+    if np.diff(peaks).min() > window:
+        raise Refusal(NO_HEARTBEAT)
     before, at, after = strength[peaks - 1], strength[peaks], strength[peaks + 1]
     return np.asarray((peaks + 0.5 * (after - before) / (2 * at - before - after + 1e-20)) / rate_hz)
 
@@ -35,8 +36,6 @@ def peaks_after(values: Floats, rate_hz: float, onsets_s: Times, within_s: float
 
 
 def usual_interval_s(beats_s: Times) -> float:
-    if len(beats_s) < MIN_BEATS:
-        raise Refusal(TOO_FEW_BEATS)
     return float(np.sort(np.diff(beats_s))[(len(beats_s) - 1) // 2])
 
 
@@ -55,15 +54,6 @@ def unit(rows: Floats) -> Floats:
     """Each row with mean 0 and length 1."""
     centred = rows - rows.sum(axis=-1, keepdims=True) / rows.shape[-1]
     return np.asarray(centred / (np.sqrt(np.square(centred).sum(axis=-1, keepdims=True)) + 1e-20))
-
-
-def refuse_a_tone(filtered: Floats, rate_hz: float, beats_s: Times) -> None:
-    """A tone repeats as well as any heart. But in a tone alone, x(t - d) + x(t + d) is a multiple of x(t)."""
-    wave = cut(filtered[None], rate_hz, beats_s, _TONE_OFFSETS_S)[0].sum(axis=0)
-    middle, sides = wave[_TONE_LAG:-_TONE_LAG], wave[: -2 * _TONE_LAG] + wave[2 * _TONE_LAG :]
-    shape = unit(middle)
-    if (sides - (sides @ shape) * shape).var() < _MIN_HARMONICS * wave.var():
-        raise Refusal("the signal is a pure tone, not a heartbeat: check the sensor's leads")
 
 
 def agreeing(beats: Floats, keep: float, min_likeness: float) -> Floats:

@@ -23,6 +23,10 @@ _MAX_GAP_SHARE = 0.4
 _MAX_CLIPPED_SHARE = 0.2
 _PAD_S = 1.0
 _MAINS_HZ = (50, 60)
+_HEART_TOP_HZ = 49
+# The share of power that makes a tone, up to each frequency: drift may dwarf a heartbeat, a pulse may be
+# nearly a sine, and nothing faster in a body is steady.
+_TONE_SHARES = ((0.65, 0.9995), (4, 0.975), (_HEART_TOP_HZ, 0.8))
 
 
 def latest(signal: Signal) -> Floats:
@@ -46,7 +50,30 @@ def usable_values(signal: Signal) -> Floats:
         raise Refusal("the signal is flat: touch the sensor")
     if np.count_nonzero((values == low) | (values == high)) > _MAX_CLIPPED_SHARE * len(values):
         raise Refusal("the signal is clipped: keep still, or lower the sensor's gain")
-    return ((values.astype(np.float64) - low) / (high - low)).astype(np.float32)
+    scaled = ((values.astype(np.float64) - low) / (high - low)).astype(np.float32)
+    if _is_tone(scaled, signal.rate_hz):
+        raise Refusal("the signal is a pure tone, not a heartbeat: check the sensor's leads")
+    return scaled
+
+
+def _is_tone(values: Floats, rate_hz: float) -> bool:
+    """A tone repeats as well as any heart does, but has all its power at one frequency."""
+    size = fft.next_fast_len(len(values), real=True)
+    hann = np.square(np.sin(np.linspace(0, np.pi, len(values), dtype=np.float32)))
+    bins = fft.rfft((values - values.mean()) * hann, size)[: int(_HEART_TOP_HZ * size / rate_hz)]
+    power = np.square(np.abs(bins))
+    peak = int(power.argmax())
+    peak_hz = peak * rate_hz / size
+    if any(abs(peak_hz - hum_hz) < 1 for hum_hz in _hums_hz(rate_hz)):
+        return False
+    share = next(share for top_hz, share in _TONE_SHARES if peak_hz <= top_hz)
+    return bool(power[max(peak - 3, 0) : peak + 4].sum() > share * power.sum())
+
+
+def _hums_hz(rate_hz: float) -> list[float]:
+    """Where mains hum appears. A slow sensor folds it down among the heart's own frequencies."""
+    folded = (abs(mains_hz - rate_hz * round(mains_hz / rate_hz)) for mains_hz in _MAINS_HZ)
+    return [hum_hz for hum_hz in folded if hum_hz >= 5]
 
 
 @dataclass(frozen=True)
@@ -71,8 +98,8 @@ class Spectrum:
         padded_length = fft.next_fast_len(round(size * working_hz / rate_hz), real=True)
         bins = fft.rfft(np.concatenate([values, bridge]))[: padded_length // 2 + 1]
         hz = np.arange(len(bins), dtype=np.float32) * np.float32(rate_hz / size)
-        for mains_hz in _MAINS_HZ:
-            _remove_hum(bins, hz, abs(mains_hz - rate_hz * round(mains_hz / rate_hz)))
+        for hum_hz in _hums_hz(rate_hz):
+            _remove_hum(bins, hz, hum_hz)
         ratio = padded_length / size
         return cls(bins, hz, rate_hz * ratio, padded_length, int(len(values) * ratio))
 
@@ -84,7 +111,9 @@ class Spectrum:
         """Three rows: the band, its slope and its curvature."""
         wave = self._passed(low_hz, high_hz)
         slope = wave * (1j * self.hz)
-        return np.asarray(fft.irfft([wave, slope, slope * (1j * self.hz)], self.padded_length)[:, : self.length])
+        return np.asarray(
+            fft.irfft([wave, slope, slope * (1j * self.hz)], self.padded_length)[:, : self.length]
+        )
 
     def envelope(self, low_hz: float, high_hz: float) -> Floats:
         """The band's amplitude, which is the same with the leads swapped."""
@@ -97,9 +126,9 @@ class Spectrum:
 
 
 def _remove_hum(bins: NDArray[np.complex64], hz: Floats, hum_hz: float) -> None:
-    """A slow sensor folds hum down among the heart's own frequencies, so it goes only if it stands out."""
+    """A notch takes some of the heart with it, so it is cut only where hum stands out."""
     start, low, high, stop = np.searchsorted(hz, [hum_hz - 4, hum_hz - 1, hum_hz + 1, hum_hz + 4])
-    if hum_hz < 5 or low == high:
+    if low == high:
         return
     peak = low + np.abs(bins[low:high]).argmax()
     if abs(bins[peak]) > 3 * np.abs(bins[start:low]).max():

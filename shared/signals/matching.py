@@ -112,7 +112,9 @@ class BeatAlgorithm(Algorithm[Signal, MeanBeat]):
 
     def _place(self, beats: Floats) -> list[Placed]:
         return [
-            Whitening(*(self.learned[f"{name} {field}"] for field in Whitening._fields)).place(self._cut(beats, part))
+            Whitening(*(self.learned[f"{name} {field}"] for field in Whitening._fields)).place(
+                self._cut(beats, part)
+            )
             for name, part in self.parts.items()
         ]
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from doorward.shared.algorithm import Algorithm
 from doorward.shared.samples import Refusal, Signal
-from doorward.shared.signals.beats import MIN_BEATS, Times, cut, refuse_a_tone, unit
+from doorward.shared.signals.beats import MIN_BEATS, Times, cut, unit
 from doorward.shared.signals.cleaning import NO_HEARTBEAT, Floats, usable_values
 from doorward.shared.signals.pictures import beat_stages, overlay
 from doorward.shared.stages import Stage
@@ -75,7 +75,6 @@ class WaveAlgorithm(Algorithm[Signal, MeanWave]):
         good = unit(waves) @ unit(np.median(waves, axis=0)) >= _MIN_LIKENESS
         if good.sum() < max(MIN_BEATS, len(waves) / 2):
             raise Refusal(NO_HEARTBEAT)
-        refuse_a_tone(filtered, rate_hz, peaks_s)
         return np.asarray(waves[good][:WAVES])
 
     def _offsets_s(self) -> Times:

@@ -1,0 +1,169 @@
+import csv
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from scipy.signal import resample_poly
+
+from doorward.bus.errors import Problem
+from doorward.lab.people import hearts
+from doorward.shared.plugins import load_algorithm
+from doorward.shared.samples import Refusal, Signal
+from doorward.shared.signals.files import read_signal
+from doorward.shared.signals.ship import through
+
+TIME_S = np.arange(15_000) / 1000
+NOISE = np.random.default_rng(0).normal(size=len(TIME_S))
+MODALITIES = ["ecg", "pulse"]
+
+
+def signal(values, rate_hz=1000):
+    return Signal(np.asarray(values, np.float32), rate_hz)
+
+
+@pytest.fixture(scope="module", params=MODALITIES)
+def door(request):
+    """The default algorithm, its generator of people, and a search among twelve of them."""
+    algorithm, record = load_algorithm(request.param), getattr(hearts, request.param)
+    return algorithm, record, algorithm.index([algorithm.extract(record(person, 0)) for person in range(12)])
+
+
+def test_generated_people_match_only_themselves(door):
+    algorithm, record, search = door
+    evidence = algorithm.calibration.evidence([search(algorithm.extract(record(p, 1))) for p in range(12)])
+    assert evidence.diagonal().min() > 3 > evidence[~np.eye(12, dtype=bool)].max()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda x: signal(512 - 300 * x),
+        lambda x: signal(x * 1e-6),
+        lambda x: signal(x + 3 * np.sin(2 * np.pi * 50.1 * TIME_S)),
+        lambda x: signal(x + np.sin(2 * np.pi * 60 * TIME_S)),
+        lambda x: signal(x + 2 * np.sin(2 * np.pi * 0.2 * TIME_S) + TIME_S / 3),
+        lambda x: signal(np.where(abs(TIME_S - 6) < 0.5, np.nan, x)),
+        lambda x: signal(resample_poly(x, 60, 1000), 60),
+        lambda x: signal(resample_poly(x, 8, 1), 8000),
+    ],
+    ids=["swapped", "volts", "50 Hz", "60 Hz", "drift", "gap", "slow", "fast"],
+)
+def test_a_disturbed_recording_still_matches(door, change):
+    algorithm, record, search = door
+    for person in range(3):
+        assert search(algorithm.extract(change(record(person, 1).values))).argmax() == person
+
+
+@pytest.mark.parametrize("modality", MODALITIES)
+@pytest.mark.parametrize("name", ["beats", "wave"])
+def test_what_is_no_heartbeat_is_refused(modality, name):
+    algorithm, good = load_algorithm(modality, name), getattr(hearts, modality)(0, 0).values
+    cases = [
+        (signal(0 * TIME_S), "flat"),
+        (signal(NOISE), "heartbeat"),
+        (signal(NOISE.cumsum()), "heartbeat"),
+        (signal(np.sin(2 * np.pi * 50 * TIME_S) + NOISE / 50), "heartbeat"),
+        *((signal(np.sin(2 * np.pi * hz * TIME_S) + NOISE / 20), "tone") for hz in (1.2, 3, 10, 25)),
+        (signal(np.clip(good, *np.percentile(good, [20, 80]))), "clipped"),
+        (signal(good[:3500]), "too few"),
+        (signal([]), "too few"),
+        (signal(np.where(TIME_S > 5, np.nan, good)), "missing"),
+        (signal(good[::25], 40), "rate"),
+    ]
+    for sample, cause in cases:
+        with pytest.raises(Refusal, match=cause):
+            algorithm.extract(sample)
+
+
+def test_seven_seconds_of_a_stream_are_enough(door):
+    algorithm, record, search = door
+    assert search(algorithm.extract(signal(record(4, 1).values[:7000]))).argmax() == 4
+
+
+def test_a_template_turned_over_matches_its_owner_alone():
+    algorithm = load_algorithm("ecg")
+    enrolled = [algorithm.extract(hearts.ecg(person, 0)) for person in range(6)]
+    turned = algorithm.template_type(-algorithm.extract(hearts.ecg(2, 1)).views)
+    scores = algorithm.index(enrolled)(turned)
+    assert np.flatnonzero(algorithm.calibration.evidence(scores) > 3).tolist() == [2]
+    np.testing.assert_allclose(scores, [algorithm.compare(turned, one) for one in enrolled], atol=1e-4)
+
+
+@pytest.mark.parametrize("modality", MODALITIES)
+def test_learning_from_few_people(modality):
+    algorithm, record = load_algorithm(modality), getattr(hearts, modality)
+    people = [[algorithm.extract(record(person, n)) for n in range(2)] for person in range(16)]
+    with pytest.raises(Problem, match="10 people"):
+        algorithm.learn(people[:9])
+    algorithm.learned = algorithm.learn(people[:10])
+    search = algorithm.index([first for first, _ in people[10:]])
+    assert [search(second).argmax() for _, second in people[10:]] == list(range(6))
+
+
+@pytest.mark.parametrize("modality", MODALITIES)
+@pytest.mark.parametrize("name", ["beats", "wave"])
+def test_the_marks_shown_are_the_beats(modality, name):
+    record = getattr(hearts, modality)
+    _, filtered, _, both = load_algorithm(modality, name).explain(record(0, 0), record(0, 1))
+    assert np.diff(filtered.x[list(filtered.marks)][1:-1]) == pytest.approx(0.86, abs=0.2)
+    assert np.corrcoef(*both.lines.values())[0, 1] > 0.95
+
+
+def templates_of(algorithm, modality, folder, pattern, change=lambda recording: recording):
+    templates = {}
+    for path in sorted(folder.glob(pattern)):
+        with suppress(Refusal):
+            recording = change(read_signal(path, modality, 250, None))
+            templates[path.relative_to(folder).as_posix()] = algorithm.extract(recording)
+    return templates
+
+
+def all_scores(algorithm, templates):
+    search = algorithm.index(list(templates.values()))
+    return np.array([search(probe) for probe in templates.values()])
+
+
+@pytest.mark.parametrize(
+    ("modality", "folder", "pattern", "bound"),
+    [("ecg", "ecg/heartprint", "*/*.txt", 0.055), ("pulse", "pulse/bidmc", "*/*.csv", 0.045)],
+)
+def test_errors_on_people_outside_the_training(data, modality, folder, pattern, bound):
+    algorithm = load_algorithm(modality)
+    templates = templates_of(algorithm, modality, data / folder, pattern)
+    people = {}
+    for name, template in templates.items():
+        people.setdefault(name.split("/")[0], []).append(template)
+    fold = {person: number % 5 for number, person in enumerate(people)}
+    place = {name: number for number, name in enumerate(templates)}
+    by_fold = []
+    for held_out in range(5):
+        algorithm.learned = algorithm.learn([people[one] for one in people if fold[one] != held_out])
+        by_fold.append(all_scores(algorithm, templates))
+
+    scores = {"0": [], "1": []}
+    for enrol, probe, same in list(csv.reader((data / folder / "pairs.csv").read_text().splitlines()))[1:]:
+        if (number := fold[enrol.split("/")[0]]) == fold[probe.split("/")[0]]:
+            scored = enrol in place and probe in place
+            scores[same].append(by_fold[number][place[enrol], place[probe]] if scored else -99)
+    assert np.mean(np.array(scores["1"]) <= np.quantile(scores["0"], 1 - bound)) <= bound
+
+
+@pytest.mark.parametrize("name", ["beats", "wave"])
+@pytest.mark.parametrize(
+    ("modality", "folder", "pattern", "band_hz"),
+    [
+        ("ecg", "ecg/ecg_id", "*/rec_[12].hea", None),
+        ("ecg", "ecg/heartprint", "*/s?_1.txt", (2, 20)),
+        ("pulse", "pulse/bidmc", "*/[1-4].csv", (0.8, 2.5)),
+    ],
+)
+def test_calibration_holds_on_another_sensor(data, name, modality, folder, pattern, band_hz):
+    algorithm = load_algorithm(modality, name)
+    templates = templates_of(
+        algorithm, modality, data / folder, pattern, lambda one: through(one, band_hz) if band_hz else one
+    )
+    owners = np.array([name.split("/")[0] for name in templates])
+    strangers = algorithm.calibration.evidence(all_scores(algorithm, templates)[owners[:, None] != owners])
+    assert len(strangers) > 10_000
+    for evidence in (1, 2, 3):
+        assert np.mean(strangers >= evidence) <= 3 * 10.0**-evidence
