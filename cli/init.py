@@ -83,6 +83,6 @@ def _print_next_steps(site: "Site") -> None:
     if not is_loopback(site.settings.broker.host):
         away = read_placement(site).away
         for door in site.settings.doors:
-            why = "if its settings or the site's sensors changed" if door in away else "if it has its own Pi"
+            why = "if its settings changed" if door in away else "if it has its own Pi"
             print(f"  doorward bundle {door}{here}  # {why}")
     print(f"  doorward up{here}")

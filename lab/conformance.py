@@ -32,7 +32,7 @@ MAX_TEMPLATE_BYTES = LARGE_BYTES // (2 * MAX_SAMPLES)
 
 
 class Conformance:
-    """It checks the contract. Only `doorward evaluate` on real samples says how well an algorithm tells people apart."""
+    """It checks the contract. How well people are told apart is for `doorward evaluate`, on real samples."""
 
     modality: ClassVar[str]
     name: ClassVar[str]

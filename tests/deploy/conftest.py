@@ -200,6 +200,23 @@ def install(uv, tmp_path_factory):
     return make
 
 
+@pytest.fixture(scope="session")
+def lend_compiled():
+    """Gives an environment what numba has compiled in the checkout, which saves most of a first start."""
+    from numba.core.caching import UserProvidedCacheLocator
+
+    def lend(programs, cache=None):
+        (installed,) = programs.parent.glob("lib/*/site-packages/doorward")
+        for path in (*ROOT.glob("services/**/*.nb[ic]"), *ROOT.glob("lab/**/*.nb[ic]")):
+            folder = installed / path.parent.relative_to(ROOT)
+            if cache:
+                folder = Path(cache, UserProvidedCacheLocator.get_suitable_cache_subpath(str(folder)))
+            folder.mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, folder)
+
+    return lend
+
+
 @pytest.fixture
 def machines(slow, tool, running):
     """Two network namespaces joined by a cable and to nothing else. Each is the prefix of a command."""

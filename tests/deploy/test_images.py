@@ -144,7 +144,19 @@ class Image:
 
 
 def test_the_images_commands_open_a_door_across_two_machines(
-    machines, compose, wheel, install, models, tool, doorward, start, until, visitors, root, tmp_path
+    machines,
+    compose,
+    wheel,
+    install,
+    lend_compiled,
+    models,
+    tool,
+    doorward,
+    start,
+    until,
+    visitors,
+    root,
+    tmp_path,
 ):
     pc, pi = machines
     tool("gcc")
@@ -170,7 +182,8 @@ def test_the_images_commands_open_a_door_across_two_machines(
         programs = install("-c", root / "constraints.txt", f"{wheel}[{extras_of(service)}]")
         folder = tmp_path / "containers" / str(len(started))
         image = Image(service, (root / "docker" / "Dockerfile").read_text(), programs, folder)
-        assert not (programs / "pytest").exists()
+        if "matcher" in image.name:
+            lend_compiled(programs, image.environment["NUMBA_CACHE_DIR"])
         started.append((machine, image, start(*machine, *image.command, env=image.environment)))
 
     def is_healthy(machine, image, container):

@@ -14,22 +14,18 @@ DOORWARD = (sys.executable, "-m", "doorward.cli")
 
 @pytest.fixture
 def clock(tool, tmp_path):
-    """A file that sets the wall clock of the processes that get this environment."""
-    library = subprocess.check_output([tool("faketime"), "-m", "now", "printenv", "LD_PRELOAD"], text=True)
-    setting = tmp_path / "clock"
-    return setting, os.environ | {
-        "LD_PRELOAD": library.strip(),
-        "FAKETIME_TIMESTAMP_FILE": str(setting),
-        "FAKETIME_NO_CACHE": "1",
-        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-    }
+    """While the file exists, processes with this environment have a wrong wall clock."""
+    library, marker = tmp_path / "wrong_clock.so", tmp_path / "clock-is-wrong"
+    source = Path(__file__).with_name("wrong_clock.c")
+    subprocess.run([tool("gcc"), "-shared", "-fPIC", "-o", library, source], check=True)
+    return marker, os.environ | {"LD_PRELOAD": str(library), "CLOCK_IS_WRONG": str(marker)}
 
 
 def test_a_pi_joins_with_a_wrong_clock_opens_its_door_and_is_revoked(
     machines, models, tool, doorward, clock, running, start, until, visitors, root, tmp_path
 ):
     tool("mosquitto")
-    (pc, pi), (time_on_pi, faked) = machines, clock
+    (pc, pi), (wrong_clock, faked) = machines, clock
     board = running(SimulatedBoard(tmp_path / "lock"))
     doorward("init", "--simulated", "--broker-host", "192.0.2.1")
     settings = Path("site/doorward.toml")
@@ -41,12 +37,12 @@ def test_a_pi_joins_with_a_wrong_clock_opens_its_door_and_is_revoked(
     doorward("dashboard", "wall")
     inbox = Path("door-front/inbox/front")
 
-    time_on_pi.write_text("-3650d")
+    wrong_clock.touch()
     door = start(*pi, *DOORWARD, "up", "--site", "door-front", env=faked)
     door.prints("cannot reach the broker at 192.0.2.1:8883", 120)
     site = start(*pc, *DOORWARD, "up")
     door.prints("door-actuator (front): fault: this machine's clock says", 60)
-    time_on_pi.write_text("+0d")
+    wrong_clock.unlink()
     for service in ("door-actuator", "fingerprint-sensor", "camera"):
         door.prints(f"{service} (front): ready")
     site.prints("Up.", 240)

@@ -75,7 +75,7 @@ def test_the_demo_runs_from_the_wheel_and_a_plug_in_installs_beside_it(
     assert subprocess.check_output([programs / "python", "-c", script], cwd=tmp_path) == b"correlation\n"
 
 
-def test_the_demo_runs_from_a_git_url_with_no_models(source, install, tool, tmp_path):
+def test_the_demo_runs_from_a_git_url_with_no_models(source, install, lend_compiled, tool, tmp_path):
     git = [tool("git"), f"--git-dir={tmp_path}/doorward.git", f"--work-tree={source}"]
     author = {f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
     subprocess.run([tool("git"), "init", "--quiet", "--bare", tmp_path / "doorward.git"], check=True)
@@ -84,4 +84,5 @@ def test_the_demo_runs_from_a_git_url_with_no_models(source, install, tool, tmp_
     programs = install(
         "-c", source / "constraints.txt", f"doorward[all] @ git+file://{tmp_path}/doorward.git"
     )
+    lend_compiled(programs)
     assert "No face models" in run_demo(programs, tmp_path, tmp_path / "no-models")
