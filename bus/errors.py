@@ -1,13 +1,16 @@
 """The errors that are shown to people."""
 
-from pydantic import ValidationError
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class Problem(Exception):
     """Something a user can put right. Its text is one line that names the cause; it gets no traceback."""
 
 
-def first_mistake(error: ValidationError) -> str:
+def first_mistake(error: "ValidationError") -> str:
     """One line for a failed validation. It leaves out the value, which may be a secret or a sample."""
     mistake = error.errors()[0]
     place = ".".join(str(part) for part in mistake["loc"] if part != "[key]")

@@ -67,11 +67,15 @@ def check_running(
 
 def extra_units(site: Site) -> list[Unit]:
     """What `up` and `demo` start besides the services that open doors."""
-    return []
+    return [Unit(CONSOLE.service)]
 
 
 def print_addresses(site: Site) -> None:
-    print(f"Broker: {site.settings.broker.host}:{site.settings.broker.port}")
+    from doorward.services.console.setup import address, setup_token
+
+    print(f"The console is at {address(site)}")
+    if token := setup_token(site):
+        print(f"Set its password there with this one-time token: {token}")
 
 
 def _seat(site: Site, service: str, door: str | None) -> Seat:

@@ -134,9 +134,7 @@ class Runner:
         try:
             self._replica = await catch_up(self._replica, self._caller, self._modality, self._algorithm)
             outdated = self._replica.manifest.outdated
-            self._bus.report(
-                "ready", f"{outdated} people must enrol again to be recognised" if outdated else ""
-            )
+            self._bus.report("ready", f"people who must enrol again: {outdated}" if outdated else "")
         except Problem as problem:
             self._bus.report("fault" if self._replica else "starting", str(problem))
         finally:

@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
@@ -78,3 +79,17 @@ def start_mosquitto(tool):
         return mosquitto(site)
 
     return start
+
+
+@pytest.fixture(scope="session")
+def eventually():
+    """Waits for a condition and gives its value. The limit only keeps a broken test from hanging."""
+
+    def wait_for(condition, timeout_s=60):
+        give_up_at = time.monotonic() + timeout_s
+        while not (result := condition()):
+            assert time.monotonic() < give_up_at, "it never happened"
+            time.sleep(0.02)
+        return result
+
+    return wait_for

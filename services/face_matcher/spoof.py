@@ -9,7 +9,7 @@ from doorward.services.face_matcher.detectors import YuNet, second_look
 from doorward.services.face_matcher.faces import Face, Pixels
 from doorward.shared.images import shrink
 from doorward.shared.models import MINIFASNET_V1SE, MINIFASNET_V2, model_path
-from doorward.shared.samples import Refusal, UnfitSensor
+from doorward.shared.samples import Refusal, SpoofSuspected, UnfitSensor
 
 WIDENINGS = {MINIFASNET_V2: 2.7, MINIFASNET_V1SE: 4.0}  # How much of the face's surroundings each net sees.
 SIDE_PX = 80
@@ -40,7 +40,7 @@ class SpoofCheck:
                 live.append(face)
             if 2 * len(live) > frame_count:
                 return live[0]
-        raise Refusal("the face does not look live: face the camera in good light")
+        raise SpoofSuspected("the face does not look live: face the camera in good light")
 
     def liveness(self, face: Face) -> float:
         """From 0 to 1."""

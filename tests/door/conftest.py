@@ -22,19 +22,11 @@ from doorward.shared.provision import provision
 GENERATORS = {"fingerprint": finger, "vein": hand}
 
 
-def wait_for(condition, timeout_s=60):
-    give_up_at = time.monotonic() + timeout_s
-    while not (result := condition()):
-        assert time.monotonic() < give_up_at, "it never happened"
-        time.sleep(0.02)
-    return result
-
-
 class Site:
     """Person n is enrolled as "pn". The front door's finger sensor triggers; the side door has a button."""
 
-    def __init__(self, stage, mosquitto):
-        self.mosquitto = mosquitto
+    def __init__(self, stage, mosquitto, eventually):
+        self.mosquitto, self.eventually = mosquitto, eventually
         self.stage, self.folder, self.recorder = stage, stage.site.folder, stage.recorder
         self.unlocks = {door: board.unlocks for door, board in stage.boards.items()}
 
@@ -72,13 +64,13 @@ class Site:
         return decision, self._unlocked("side", before, decision)
 
     def _unlocked(self, door, before, decision):
-        wait_for(
+        self.eventually(
             lambda: any(
                 one.address["door"] == door and not one.message.attempt for one in self.recorder.heard(STATE)
             )
         )
         if decision.outcome == "accept":
-            return bool(wait_for(lambda: len(self.unlocks[door]) > before))
+            return bool(self.eventually(lambda: len(self.unlocks[door]) > before))
         time.sleep(0.1)
         return len(self.unlocks[door]) > before
 
@@ -124,13 +116,8 @@ class Site:
             client.loop_stop()
 
 
-@pytest.fixture(scope="session")
-def eventually():
-    return wait_for
-
-
 @pytest.fixture(scope="package", params=["embedded", "mosquitto"])
-def site(request, tmp_path_factory, start_mosquitto):
+def site(request, tmp_path_factory, start_mosquitto, eventually):
     folder = tmp_path_factory.mktemp(request.param) / "site"
     front = door_settings(folder, "front", dict.fromkeys(GENERATORS, "files"))
     front["sensors"]["vein"]["triggers"] = False
@@ -143,7 +130,7 @@ def site(request, tmp_path_factory, start_mosquitto):
     made = make_site(folder, doors=doors, broker={"kind": request.param, "port": free_port()})
     with ExitStack() as stack:
         mosquitto = stack.enter_context(start_mosquitto(made)) if request.param == "mosquitto" else None
-        site = Site(stack.enter_context(open_stage(made)), mosquitto)
+        site = Site(stack.enter_context(open_stage(made)), mosquitto, eventually)
         site.enrol(1)
         site.enrol(2)
         yield site

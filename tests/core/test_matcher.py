@@ -1,0 +1,144 @@
+"""The matcher runner, with a one-number algorithm so that only the runner is under test."""
+
+import asyncio
+import threading
+from contextlib import ExitStack
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+from doorward.bus import procedures as p
+from doorward.bus.errors import Problem
+from doorward.bus.messages import Presentation, new_token
+from doorward.bus.topics import FEEDBACK, SAMPLE
+from doorward.lab.devices.board import SimulatedBoard
+from doorward.lab.stage import Stage
+from doorward.services.door_actuator import service as actuator
+from doorward.services.fusion_decider import service as decider
+from doorward.services.registry import service as registry
+from doorward.shared import matcher, plugins, sensor
+from doorward.shared.algorithm import Algorithm
+from doorward.shared.calibration import Calibration
+from doorward.shared.frames import to_frame
+from doorward.shared.health import Health
+from doorward.shared.models import MissingModel
+from doorward.shared.samples import Image, SpoofSuspected
+
+
+class Shade(NamedTuple):
+    level: np.ndarray
+
+
+class Toy(Algorithm):
+    template_type, calibration, version = Shade, Calibration(((0, 0), (1, 12))), 1
+    may_run = threading.Event()
+
+    def __init__(self, name):
+        self.name = name
+
+    def extract(self, sample):
+        return Shade(sample.pixels[0, :1].copy())
+
+    def extract_burst(self, frames, *, spoof_check):
+        self.may_run.wait()
+        if spoof_check and frames[0].pixels[0, 0] == 66:
+            raise SpoofSuspected("not live")
+        return self.extract(frames[0])
+
+    def compare(self, enrolled, probe):
+        return float(enrolled.level[0] == probe.level[0])
+
+
+def shade(level):
+    return Image(np.full((4, 4), level, np.uint8))
+
+
+@pytest.fixture
+def run(small_site, broker, tmp_path, monkeypatch, eventually, stack):
+    """Stops the site if it is up, and starts it with these algorithms."""
+    monkeypatch.setattr(plugins, "load_algorithm", lambda _modality, name: Toy(name))
+    running = stack.enter_context(ExitStack())
+    Toy.may_run.set()
+
+    def run(*algorithms):
+        running.close()
+        site = small_site(matchers={"fingerprint": {"algorithms": list(algorithms)}})
+        board = running.enter_context(SimulatedBoard(tmp_path / "lock"))
+        _, _, matching, sensing, acting = site.seats()
+        stage = Stage(site, None, {"front": board})
+        stage.health = Health(stage.admin.bus)
+        parts = [registry.serve(site), decider.serve(site), sensor.serve(site, sensing)]
+        parts += [
+            actuator.serve(site, acting, board.port),
+            *(matcher.serve(site, matching, a, a) for a in algorithms),
+        ]
+        for part in (broker(site), stage.admin.bus, *parts):
+            running.enter_context(part)
+        eventually(lambda: [s.state for s in stage.health.everyone().values()] == ["ready"] * len(parts))
+        return stage
+
+    return run
+
+
+def attempt(stage, level):
+    path = stage.site.folder / "inbox" / "sample.pgm"
+    path.write_bytes(b"P5 4 4 255 " + shade(level).pixels.tobytes())
+    return stage.press_button("front")
+
+
+def outdated(stage):
+    page = asyncio.run(stage.admin.ask(p.LIST_PEOPLE, p.PeopleQuery(outdated=True)))
+    return [profile.person.id for profile in page.profiles]
+
+
+def test_moving_to_another_algorithm_locks_nobody_out_silently(run):
+    stage = run("old")
+    stage.enrol("a", {"fingerprint": [shade(1)]})
+    stage.enrol("b", {"fingerprint": [shade(2)]})
+
+    stage = run("new", "old")
+    stage.enrol("a", {"fingerprint": [shade(1)]}, replace=True)
+    assert [attempt(stage, level).person for level in (1, 2, 3)] == ["a", "b", None]
+    assert outdated(stage) == ["b"]
+    with pytest.raises(Problem, match="already enrolled for b"):
+        stage.enrol("c", {"fingerprint": [shade(2)]})
+
+    # The two would give the same template, so b could match only if unlike ones were compared.
+    stage = run("new")
+    assert [attempt(stage, level).person for level in (1, 2)] == ["a", None]
+    assert "must enrol again: 1" in stage.health.status("fingerprint-matcher", "new").detail
+
+
+def test_a_new_version_is_never_given_old_templates(run, monkeypatch):
+    run("old").enrol("a", {"fingerprint": [shade(1)]})
+    monkeypatch.setattr(Toy, "version", 2)
+    stage = run("old")
+    assert (attempt(stage, 1).outcome, outdated(stage)) == ("reject", ["a"])
+
+
+def test_the_spoof_check_is_on_at_a_door_and_ends_the_attempt(run):
+    stage = run("old")
+    stage.enrol("a", {"fingerprint": [shade(66)]})
+    assert attempt(stage, 66).cause == "spoof" and not stage.boards["front"].unlocks
+
+
+def test_overload_is_answered_while_the_algorithm_is_still_busy(run):
+    stage = run("old")
+    Toy.may_run.clear()
+    try:
+        for _ in range(matcher.MAX_WAITING + 1):
+            sample = Presentation(attempt=new_token(), number=0, frames=(to_frame(shade(1)),))
+            stage.admin.bus.publish(SAMPLE, sample, door="front", modality="fingerprint")
+        assert stage.recorder.first(FEEDBACK, final="busy").attempt == sample.attempt
+        assert attempt(stage, 1).cause == "busy"
+    finally:
+        Toy.may_run.set()
+
+
+def test_a_missing_model_stops_the_matcher_rather_than_weaken_it(small_site, tmp_path, monkeypatch):
+    site = small_site()
+    monkeypatch.setenv("DOORWARD_MODELS", str(tmp_path))
+    seat = site.seats()[2].model_copy(update={"modalities": ("face",)})
+    with pytest.raises(MissingModel, match="doorward models"), matcher.serve(site, seat, "sface", "sface"):
+        pass

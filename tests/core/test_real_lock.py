@@ -1,0 +1,63 @@
+"""The real actuator, driving the real firmware on a simulated chip."""
+
+import asyncio
+
+import pytest
+
+from doorward.lab.devices.firmware import FirmwareBoard, build_firmware
+from doorward.services.door_actuator import service as actuator
+from doorward.services.fusion_decider import service as decider
+from doorward.services.registry import service as registry
+from doorward.shared.admin import Admin
+from doorward.shared.health import Health
+from doorward.shared.site import ADMIN
+
+LOCKED, UNLOCKED = pytest.approx(1000, abs=30), pytest.approx(2000, abs=30)
+
+
+@pytest.fixture(scope="module")
+def build(tool, tmp_path_factory):
+    tool("arduino-builder")
+    return build_firmware(tmp_path_factory.mktemp("firmware"))
+
+
+@pytest.fixture
+def start(build, small_site, broker, stack, tmp_path, eventually):
+    def start(lock, **settings):
+        chip = stack.enter_context(FirmwareBoard(tmp_path / "lock", build))
+        site = small_site({"port": chip.port, "unlock_s": 1, **lock}, **settings)
+        admin = Admin(site.bus(ADMIN), site.settings)
+        health = Health(admin.bus)
+        services = (
+            registry.serve(site),
+            decider.serve(site),
+            actuator.serve(site, site.seats()[-1], chip.port),
+        )
+        for part in (broker(site), *services, admin.bus):
+            stack.enter_context(part)
+        eventually(
+            lambda: sum(status.state in ("ready", "fault") for status in health.everyone().values()) == 3
+        )
+        return chip, admin, lambda: health.status("door-actuator", "front")
+
+    return start
+
+
+def test_a_signed_accept_turns_the_servo_and_the_firmware_turns_it_back(start, eventually):
+    chip, admin, status = start({})
+    for _ in range(2):
+        eventually(lambda: status().state == "ready" and chip.servo_us == LOCKED)
+        chip.servo_pulses.clear()
+        assert asyncio.run(admin.open_remotely("front", "tester")).outcome == "accept"
+        eventually(lambda: any(width == UNLOCKED for _, width in chip.servo_pulses.copy()))
+        eventually(lambda: chip.servo_us == LOCKED)
+        chip.unplug()
+        eventually(lambda: status().state == "fault")
+        chip.plug()
+
+
+def test_a_throwaway_site_cannot_drive_a_real_board(start, eventually):
+    chip, admin, status = start({"simulated": True}, throwaway="demo")
+    eventually(lambda: "a real board answered" in status().detail)
+    assert asyncio.run(admin.open_remotely("front", "tester")).cause == "fault"
+    assert all(width == LOCKED for _, width in chip.servo_pulses.copy())
