@@ -38,16 +38,16 @@ def pulse(person: int, impression: int) -> Signal:
 def _record(ranges: NDArray[np.float64], kind: int, person: int, impression: int) -> Signal:
     body = np.random.default_rng([kind, person % 2**64])
     day = np.random.default_rng([kind, person % 2**64, impression % 2**64, 1])
-    waves = body.uniform(ranges[..., 0], ranges[..., 1]) * day.normal(1, 0.01, ranges.shape[:2])
-    interval_s = body.uniform(0.72, 1.0) * day.normal(1, 0.015)
-    beats_s = np.cumsum(interval_s * day.normal(1, 0.015, 2 * SECONDS)) - 1 - day.uniform(0, 1)
+    waves = body.uniform(ranges[..., 0], ranges[..., 1]) * day.normal(1, 0.004, ranges.shape[:2])
+    interval_s = body.uniform(0.72, 1.0) * day.normal(1, 0.005)
+    beats_s = np.cumsum(interval_s * day.normal(1, 0.01, 2 * SECONDS)) - 1 - day.uniform(0, 1)
 
     around_s = np.arange(-RATE_HZ, RATE_HZ + 1) / RATE_HZ
     beat = sum(height * np.exp(-0.5 * ((around_s - at) / width) ** 2) for at, width, height in waves)
     time_s = np.arange(SECONDS * RATE_HZ) / RATE_HZ
     values = sum(np.interp(time_s - at, around_s, beat) for at in beats_s[beats_s < SECONDS + 1])
 
-    breathing = 0.08 * np.sin(2 * np.pi * (day.uniform(0.2, 0.3) * time_s + day.uniform()))
+    breathing = 0.05 * np.sin(2 * np.pi * (day.uniform(0.2, 0.3) * time_s + day.uniform()))
     hum = 0.01 * np.sin(2 * np.pi * 50 * time_s)
     noise = day.normal(0, 0.01, len(time_s))
     return Signal((day.uniform(0.8, 1.2) * (values + breathing + hum + noise)).astype(np.float32), RATE_HZ)

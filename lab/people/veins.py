@@ -38,7 +38,7 @@ def _veins(body: np.random.Generator) -> NDArray[np.float32]:
     """Trunks that wander from the wrist to the knuckles, and branches that leave them."""
     lines = np.zeros((_SIDE, _SIDE), np.uint8)
     for x in np.linspace(145, 255, 4) + body.normal(0, 12, 4):
-        trunk = _wander(body, np.array([x, 60]), body.normal(0, 0.25), 45)
+        trunk = _wander(body, np.array([x, 60]), body.normal(0, 0.12), 45)
         branches = [
             _wander(body, start, body.choice([-1, 1]) * body.uniform(0.5, 1.4), int(body.integers(8, 16)))
             for start in body.choice(trunk[5:35], 4)
@@ -51,5 +51,5 @@ def _veins(body: np.random.Generator) -> NDArray[np.float32]:
 def _wander(
     body: np.random.Generator, start: NDArray[np.float64], heading: float, steps: int
 ) -> NDArray[np.float64]:
-    headings = heading + np.convolve(body.normal(0, 0.2, steps + 5), np.ones(6), "valid")
+    headings = heading + np.convolve(body.normal(0, 0.22, steps + 3), np.ones(4), "valid")
     return np.asarray(start + np.cumsum(6 * np.column_stack([np.sin(headings), np.cos(headings)]), axis=0))

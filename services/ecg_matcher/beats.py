@@ -58,7 +58,7 @@ class EcgBeats(BeatAlgorithm):
 def _offsets_at(interval_s: float) -> Times:
     """The T wave comes later in a slower heart, so it is read at stretched times."""
     stretch = (interval_s / _USUAL_INTERVAL_S) ** _T_WAVE_POWER
-    return np.where(_OFFSETS_S > _QRS_S, _QRS_S + (_OFFSETS_S - _QRS_S) * stretch, _OFFSETS_S)
+    return np.asarray(_OFFSETS_S + np.maximum(_OFFSETS_S - _QRS_S, 0) * (stretch - 1))
 
 
 def _way_up(beat: Floats) -> int:

@@ -79,8 +79,8 @@ def match_blocks(enrolled: Field, moved: Field, reach: int) -> Blocks:
 
 
 def _energy(field: Field) -> Floats:
-    planes = field.view(np.float32)
-    return _by_block(_cell_products(planes, planes, 1))[0]
+    floats = field.view(np.float32)
+    return _by_block(_cell_products(floats, floats, 1)).ravel()
 
 
 def _by_block(cells: Floats) -> Floats:

@@ -22,7 +22,7 @@ _STORED_STEPS = 100
 def vein_field(region: Region) -> Field:
     lines = _even_contrast(_dark_lines(region.grey) * region.skin, region.skin)
     # Most people's veins run along the arm, so that much of a likeness says nothing.
-    return (lines - blur(lines, _GRAIN_SIGMA)) * region.skin
+    return np.asarray((lines - blur(lines, _GRAIN_SIGMA)) * region.skin, np.complex64)
 
 
 def pack(field: Field) -> NDArray[np.int8]:

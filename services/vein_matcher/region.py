@@ -24,8 +24,8 @@ _SKIN_REDNESS = 133  # The least Cr of skin, from Chai and Ngan (1999), doi:10.1
 
 
 class Region(NamedTuple):
-    grey: NDArray[np.float32]
-    skin: NDArray[np.uint8]
+    grey: Pixels
+    skin: Pixels
     """1 on the hand, 0 elsewhere and on its rim, whose shading hides veins."""
 
 
@@ -84,8 +84,8 @@ def cut_region(pixels: Pixels) -> Region:
     # A small hand in a large frame is cut from a sharper copy.
     sharp = halve(pixels, round(zoom * min(small.shape[:2])))
     ratio = 2 ** round(np.log2(sharp.shape[0] / small.shape[0]))
-    grey = near_infrared(sharp).astype(np.float32)
-    grey = cv2.GaussianBlur(grey, (0, 0), 0.35 * ratio / zoom)  # Against aliasing.
+    against_aliasing = 0.35 * ratio / zoom
+    grey = cv2.GaussianBlur(near_infrared(sharp).astype(np.float32), (0, 0), against_aliasing)
     return Region(
         cv2.warpAffine(grey, placing / [ratio, ratio, 1], (SIDE, SIDE), borderMode=cv2.BORDER_REPLICATE),
         cv2.erode(cv2.warpAffine(skin, placing, (SIDE, SIDE)), _RIM),

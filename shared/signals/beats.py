@@ -32,7 +32,7 @@ def find_beats(strength: Floats, rate_hz: float, share: float) -> Times:
 def peaks_after(values: Floats, rate_hz: float, onsets_s: Times, within_s: float) -> Times:
     onsets = (onsets_s * rate_hz).astype(np.intp)
     reach = round(within_s * rate_hz)
-    return np.array([onset + values[onset : onset + reach].argmax() for onset in onsets]) / rate_hz
+    return np.array([(onset + values[onset : onset + reach].argmax()) / rate_hz for onset in onsets])
 
 
 def usual_interval_s(beats_s: Times) -> float:

@@ -44,7 +44,7 @@ def usable_values(signal: Signal) -> Floats:
     if not known.all():
         if known.mean() < 1 - _MAX_GAP_SHARE:
             raise Refusal("too much of the signal is missing: keep contact with the sensor")
-        values = np.interp(np.arange(len(values)), np.flatnonzero(known), values[known])
+        values = np.interp(np.arange(len(values)), np.flatnonzero(known), values[known]).astype(np.float32)
     low, high = float(values.min()), float(values.max())
     if low == high:
         raise Refusal("the signal is flat: touch the sensor")

@@ -61,18 +61,20 @@ def write_signal(path: Path, signal: Signal, modality: str) -> None:
 def _read_wfdb(path: Path, modality: str, channel: str | None) -> Signal:
     import wfdb  # It brings pandas, which a sensor that replays text should not wait for.
 
-    name = str(path.resolve().with_suffix(""))
+    header_path = path.resolve().with_suffix(".hea")
     try:
-        header = wfdb.rdheader(name)
-        if (header.sig_len or 0) > MAX_SAMPLES:
+        header = wfdb.read_header(header_path)
+        if (header.n_frames or 0) > MAX_SAMPLES:
             raise Refusal(f"longer than the limit of {MAX_SAMPLES:,} samples")
-        index = _choose([label or "" for label in header.sig_name], modality, channel)
-        record = wfdb.rdrecord(name, channels=[index])
+        if not isinstance(header, wfdb.io.headers.SingleSegmentHeader):
+            raise Refusal("a WFDB record of several segments: name one segment's .hea file")
+        index = _choose([one.name or "" for one in header.signals], modality, channel)
+        record = wfdb.read_record(header_path, layout="uniform", channels=[index])
     except Refusal:
         raise
     except Exception as error:  # wfdb reports a damaged record with many types, a bare Exception among them.
         raise Refusal(f"not a readable WFDB record ({error})") from error
-    return Signal(record.p_signal[:, 0].astype(np.float32), float(record.fs))
+    return Signal(record.signals.values[:, 0].astype(np.float32), float(header.fs))
 
 
 def _read_opensignals(lines: list[str], modality: str, channel: str | None) -> Signal:

@@ -19,7 +19,10 @@ from doorward.shared.signals.matching import BeatAlgorithm, MeanBeat
 _HEARTPRINT_HZ = 250
 # Pulse sensors filter heavily, and each in its own way. Learned from one alone, the whitening takes
 # another's filter for a likeness between strangers. None stands for the recording as it is.
-_SENSOR_BANDS_HZ = {"ecg": [None], "pulse": [None, None, (0.3, 3), (0.7, 5), (1.2, 12), (1.5, 3.4)]}
+_SENSOR_BANDS_HZ: dict[str, list[tuple[float, float] | None]] = {
+    "ecg": [None],
+    "pulse": [None, None, (0.3, 3), (0.7, 5), (1.2, 12), (1.5, 3.4)],
+}
 
 
 def learn_from(algorithm: BeatAlgorithm, modality: str, folder: Path) -> Learned:

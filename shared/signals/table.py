@@ -14,8 +14,9 @@ from doorward.shared.samples import Refusal
 MAX_TITLE_ROWS = 200
 MAX_COLUMNS = 256
 
-_MISSING = frozenset({"", "na", "n/a", "#n/a", "null", "none", "-"})
+_MISSING = frozenset({"", "na", "n/a", "#n/a", "#div/0!", "#value!", "null", "none", "-"})
 _CLOCK = re.compile(r"(?:^|[ T\[])(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)(?:Z|\]|[+-]\d\d:?\d\d)?$")
+_DATE = re.compile(r"\d+([-/.])\d+\1\d+ ")
 _ONE_COMMA = re.compile(r"[-+\u2212]?\d+(,\d+([eE][-+]?\d+)?)?")
 
 
@@ -35,17 +36,20 @@ class Table:
         """The columns that hold numbers."""
         usual = max(body, key=body.count) or max(filled, key=len)
         first = next(i for i, (_, cells) in enumerate(rows) if _is_data(cells, usual))
+        while first and _is_damaged_data(rows[first - 1][1], usual):
+            first -= 1
         self._first_line = rows[first][0]
         self.names = _find_names([cells for _, cells in rows[:first]], self.numeric)
         """Each column's heading, with its unit if a row of units follows, or an empty string."""
 
     def column(self, index: int) -> NDArray[np.float64]:
-        """An empty cell gives NaN."""
-        return np.fromiter(self._numbers(index), np.float64)
+        """An empty cell gives NaN, as does a number too large to be a measurement."""
+        numbers = np.fromiter(self._numbers(index), np.float64)
+        return np.where(np.abs(numbers) < np.finfo(np.float32).max, numbers, np.nan)
 
     def _numbers(self, index: int) -> Iterator[float]:
         for line, cells in self._rows():
-            if (line >= self._first_line and not cells[0].startswith("#")) or cells[0] == "#N/A":
+            if line >= self._first_line and not _is_comment(cells):
                 cell = cells[index] if index < len(cells) else ""
                 try:
                     yield _number(cell)
@@ -72,7 +76,7 @@ def _find_separator(head: list[str]) -> str:
             return separator
     if all(_ONE_COMMA.fullmatch(line) for line in body) and any("," in line for line in body):
         return "," if _commas_separate(head, body) else ";"
-    if sum(bool(re.search(r"\d\s+[-+\d]", line)) and ":" not in line for line in body) > len(body) / 2:
+    if sum(bool(re.search(r"\d\s+[-+\d]", _DATE.sub("", line))) for line in body) > len(body) / 2:
         return " "
     return ","
 
@@ -99,15 +103,35 @@ def _find_names(above: list[list[str]], numeric: list[int]) -> list[str]:
         if len(words) < width or not all(words[i] for i in numeric if i):
             break
         headings.insert(0, words)
-        if not any(re.fullmatch(r"[(\[]?([mµu]?[sv]|sec(onds)?)[)\]]?", word.lower()) for word in words):
+        if not any(re.fullmatch(r"[(\[]?(-|[mµu]?[sv]|sec(onds)?)[)\]]?", word.lower()) for word in words):
             break  # Only a row of units has the names above it.
     return [" ".join(words[i] for words in headings) for i in range(width)]
 
 
 def _is_data(cells: list[str], columns: set[int]) -> bool:
+    if _is_frame_header(cells):
+        return False
     cells = [cells[i] for i in columns if i < len(cells)]
     numbers = sum(map(_is_number, cells))
     return numbers > 0 and numbers + sum(cell.strip().lower() in _MISSING for cell in cells) == len(columns)
+
+
+def _is_damaged_data(cells: list[str], columns: set[int]) -> bool:
+    """A row of mostly numbers is no header, even with a word among them."""
+    return (
+        len(columns) / 2 < sum(map(_is_number, cells))
+        and not _is_frame_header(cells)
+        and not _is_comment(cells)
+    )
+
+
+def _is_frame_header(cells: list[str]) -> bool:
+    """As pandas writes it: nothing over the index, then numbers for names."""
+    return cells == ["", *map(str, range(len(cells) - 1))]
+
+
+def _is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith("#") and cells[0].lower() not in _MISSING
 
 
 def _is_number(cell: str) -> bool:

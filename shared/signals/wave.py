@@ -51,7 +51,7 @@ class WaveAlgorithm(Algorithm[Signal, MeanWave]):
     def index(self, enrolled: Sequence[MeanWave]) -> Callable[[MeanWave], Floats]:
         """The score is 1 less the paper's distance, (1 - cosine) / 2."""
         gallery = np.array([template.wave for template in enrolled], np.float32).reshape(-1, WINDOW_SAMPLES)
-        return lambda probe: (1 + gallery @ probe.wave) / 2
+        return lambda probe: np.asarray((1 + gallery @ probe.wave) / 2, np.float32)
 
     def explain(self, sample: Signal, other: Signal | None = None) -> list[Stage]:
         filtered = self._filtered(sample)

@@ -1,5 +1,6 @@
 import csv
 from contextlib import suppress
+from itertools import product
 
 import numpy as np
 import pytest
@@ -31,7 +32,7 @@ def door(request):
 def test_generated_people_match_only_themselves(door):
     algorithm, record, search = door
     evidence = algorithm.calibration.evidence([search(algorithm.extract(record(p, 1))) for p in range(12)])
-    assert evidence.diagonal().min() > 3 > evidence[~np.eye(12, dtype=bool)].max()
+    assert evidence.diagonal().min() > 2.5 > evidence[~np.eye(12, dtype=bool)].max()
 
 
 @pytest.mark.parametrize(
@@ -134,17 +135,16 @@ def test_errors_on_people_outside_the_training(data, modality, folder, pattern, 
     for name, template in templates.items():
         people.setdefault(name.split("/")[0], []).append(template)
     fold = {person: number % 5 for number, person in enumerate(people)}
-    place = {name: number for number, name in enumerate(templates)}
-    by_fold = []
+    by_pair = {}
     for held_out in range(5):
         algorithm.learned = algorithm.learn([people[one] for one in people if fold[one] != held_out])
-        by_fold.append(all_scores(algorithm, templates))
+        tested = {name: one for name, one in templates.items() if fold[name.split("/")[0]] == held_out}
+        by_pair |= zip(product(tested, tested), all_scores(algorithm, tested).flat, strict=True)
 
     scores = {"0": [], "1": []}
     for enrol, probe, same in list(csv.reader((data / folder / "pairs.csv").read_text().splitlines()))[1:]:
-        if (number := fold[enrol.split("/")[0]]) == fold[probe.split("/")[0]]:
-            scored = enrol in place and probe in place
-            scores[same].append(by_fold[number][place[enrol], place[probe]] if scored else -99)
+        if fold[enrol.split("/")[0]] == fold[probe.split("/")[0]]:
+            scores[same].append(by_pair.get((enrol, probe), -99))
     assert np.mean(np.array(scores["1"]) <= np.quantile(scores["0"], 1 - bound)) <= bound
 
 

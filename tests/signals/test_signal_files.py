@@ -121,6 +121,7 @@ def test_what_is_written_is_read_back(tmp_path):
         ("", "no rows of numbers"),
         ("time,pulse\n" + rows("{s},{v}"), "--channel"),
         (rows("{v}") + "oops\n" + rows("{v}"), "line 51"),
+        ("time,pulse,ecg\n0,1,about 2\n" + rows("{s},1,{v}"), "line 2"),
         ("time,ecg\n" + rows("{s},{v}") * 2, "rise"),
         ("time,ecg\n" + rows("{s},{v}") + "1e9,0\n", "limit"),
         ("512,498\n511,497\n" * 9, "one number or two"),
