@@ -15,8 +15,10 @@ from doorward.shared.algorithm import AnyAlgorithm
 from doorward.shared.calibration import Calibration
 
 MIN_PEOPLE = 30
+CLEARLY_BETTER = 0.75
+"""Enrolments are of one sitting, which flatters what was learned from them, so a narrow win is not enough."""
 LOOKALIKE_SHARE = 0.02
-"""Pairs per person. About one birth in 250 is of identical twins."""
+"""Pairs per person: several times more than twins would explain."""
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,9 @@ def _relearn(load: Callable[[], AnyAlgorithm], teachers: People, held_out: Peopl
         shipped, pupil = load(), load()
         with suppress(Problem):  # Too few of them have several templates.
             pupil.learned = pupil.learn(teachers)
-            if pupil.learned and _confusion(score(pupil, held_out)) < _confusion(score(shipped, held_out)):
-                return pupil
+            if pupil.learned:
+                before, after = (_confusion(score(one, held_out)) for one in (shipped, pupil))
+                return pupil if after < CLEARLY_BETTER * before else None
     return None
 
 

@@ -13,6 +13,7 @@ from doorward.shared.algorithm import AnyAlgorithm
 MAX_COMPARISONS = 200_000
 MAX_PEOPLE = isqrt(2 * MAX_COMPARISONS)
 MAX_TEMPLATES = 4
+BLOCK = 32
 
 People = Sequence[Sequence[Any]]
 """Each person's templates."""
@@ -38,17 +39,21 @@ def score(algorithm: AnyAlgorithm, people: People) -> Scores:
     each = min(MAX_PEOPLE // len(people), MAX_TEMPLATES)
     templates = [template for person in people for template in person[:each]]
     owners = np.repeat(np.arange(len(people)), [len(person[:each]) for person in people])
-    strangers, pairs = [], []
-    for number, person in enumerate(people[1:], 1):
-        earlier = owners[owners < number]
-        for probe in person[:each]:
-            # Not `index`, which may skip some: a claimed person is always compared.
-            strangers += [algorithm.compare(enrolled, probe) for enrolled in templates[: len(earlier)]]
-            pairs.append(np.column_stack([earlier, np.full_like(earlier, number)]))
+    table = np.full((len(templates), len(templates)), np.nan)
+    for start in range(0, len(templates), BLOCK):
+        search = algorithm.index(templates[start : start + BLOCK])
+        table[start : start + BLOCK, start:] = np.column_stack([search(probe) for probe in templates[start:]])
+    rows, columns = np.nonzero(owners[:, None] < owners)
+    # A search may skip unlikely ones, but a claimed person is always compared.
+    strangers = [
+        algorithm.compare(templates[row], templates[column]) if found == -np.inf else found
+        for row, column, found in zip(rows, columns, table[rows, columns], strict=True)
+    ]
     own = [algorithm.compare(person[0], other) for person in people for other in person[1:MAX_TEMPLATES]]
-    floor = algorithm.calibration.knots[0][0]
-    finite = (
-        np.nan_to_num(np.array(s, np.float64), nan=floor, neginf=floor, posinf=floor)
-        for s in (strangers, own)
-    )
-    return Scores(next(finite), np.concatenate(pairs), next(finite), len(people))
+    pairs, floor = np.column_stack([owners[rows], owners[columns]]), algorithm.calibration.knots[0][0]
+    return Scores(_finite(strangers, floor), pairs, _finite(own, floor), len(people))
+
+
+def _finite(scores: list[float], floor: float) -> NDArray[np.float64]:
+    """A pair that cannot be compared gives no evidence, as at the door."""
+    return np.nan_to_num(np.array(scores, np.float64), nan=floor, neginf=floor, posinf=floor)

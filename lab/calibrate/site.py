@@ -32,7 +32,7 @@ def calibrate(site: Site, modality: str, *, save: bool) -> bool:
     name = site.settings.algorithms(modality)[0]
     load = partial(plugins.load_algorithm, modality, name)
     people = _fetch(site, modality, load())
-    print(f"{modality} ({name}): comparing {len(people):,} people...", flush=True)
+    print(f"{modality} ({name}), from {len(people):,} people:", flush=True)
     result = refit(load, people, twins_are_checked=modality not in HEART_SIGNALS)
     try:
         before = tuned_algorithm(site, modality, name)

@@ -91,7 +91,7 @@ def _password(settings: HomeAssistant, folder: Path) -> str | None:
         return settings.password.get_secret_value() if settings.password else None
     path = folder / settings.password_file
     try:
-        return path.read_text(encoding="utf-8-sig").strip("\n")
+        return path.read_text(encoding="utf-8-sig").strip()
     except OSError as error:
         raise Problem(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError:

@@ -6,6 +6,7 @@ from typer.testing import CliRunner
 
 from doorward.bus.embedded import embedded_broker
 from doorward.bus.errors import Problem
+from doorward.cli.launch import launch
 from doorward.cli.main import app
 from doorward.lab.stage import door_settings, make_site
 
@@ -44,6 +45,18 @@ def until():
         return found
 
     return wait
+
+
+@pytest.fixture
+def start(running, doorward, until):
+    """Starts services in this process, and returns once they are ready."""
+
+    def run(site, *services):
+        for service in services:
+            running(launch(site, service, None, None, None))
+        until(lambda: all(doorward(site, "doctor", "--service", service)[0] == 0 for service in services))
+
+    return run
 
 
 @pytest.fixture

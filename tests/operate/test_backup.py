@@ -114,7 +114,7 @@ def save(site, tmp_path, doorward):
     return run
 
 
-def test_a_new_pc_gets_a_working_site(new_site, tmp_path, doorward, broker, running):
+def test_a_new_pc_gets_a_working_site(new_site, tmp_path, doorward, broker, start):
     site = new_site(
         console={"host": "door.example"},
         home_assistant={"host": "localhost", "user": "u", "password_file": "secret"},
@@ -138,7 +138,7 @@ def test_a_new_pc_gets_a_working_site(new_site, tmp_path, doorward, broker, runn
     with books(new) as b:
         assert b.templates() == {"a": made_up("a")}
     broker(new)
-    running(registry.serve(new))
+    start(new, "registry")
     with administer(new) as admin:
         assert asyncio.run(admin.ask(p.GET_PERSON, p.Who(id="a"))).enrolled["face"].samples == 1
 

@@ -12,7 +12,6 @@ from doorward.lab.calibrate import knots
 from doorward.lab.calibrate.refit import refit
 from doorward.lab.calibrate.scores import MAX_COMPARISONS, Scores, score
 from doorward.services.registry import enrolment, people
-from doorward.services.registry import service as registry
 from doorward.services.registry.database import open_database
 from doorward.services.registry.vault import Vault
 from doorward.shared import plugins
@@ -125,7 +124,7 @@ def test_the_work_is_bounded_and_too_little_data_is_refused():
         refit(Toy, crowd(1) * 30, twins_are_checked=True)
 
 
-def test_the_command_fits_the_registrys_people_and_resets(new_site, broker, running, doorward, monkeypatch):
+def test_the_command_fits_the_registrys_people_and_resets(new_site, broker, start, doorward, monkeypatch):
     monkeypatch.setattr(plugins, "load_algorithm", lambda *_: Toy())
     site = new_site()
     vault, path = Vault(site.storage_key_path), tuning_path(site, "face", "sface")
@@ -135,7 +134,7 @@ def test_the_command_fits_the_registrys_people_and_resets(new_site, broker, runn
             templates = Templates(algorithm="sface", version=1, packed=tuple(map(pack_template, person)))
             enrolment.store(db, vault, people.get(db, str(number)), "face", templates)
     broker(site)
-    running(registry.serve(site))
+    start(site, "registry")
     assert "no door of this site uses ecg" in doorward(site, "calibrate", "ecg")[1]
     assert "observed before" in doorward(site, "calibrate", "face", "--dry-run")[1]
     assert not path.exists()

@@ -5,7 +5,6 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from doorward.cli.launch import launch
 from doorward.lab import capture
 from doorward.shared.files import read_sample
 from doorward.shared.samples import Image, Signal
@@ -38,14 +37,11 @@ def presenting(site, picture):
 
 
 @pytest.mark.parametrize(("is_up", "name"), [(False, "finger.BMP"), (True, "finger.png")])
-def test_a_fingerprint_is_saved_exactly(new_site, broker, running, doorward, until, tmp_path, is_up, name):
+def test_a_fingerprint_is_saved_exactly(new_site, broker, start, doorward, tmp_path, is_up, name):
     site = new_site(doors=doors())
     if is_up:
         broker(site)
-        for service in ("door-actuator", "fingerprint-sensor"):
-            running(launch(site, service, None, None, None))
-        until(lambda: doorward(site, "doctor", "--service", "door-actuator")[0] == 0)
-        until(lambda: doorward(site, "doctor", "--service", "fingerprint-sensor")[0] == 0)
+        start(site, "door-actuator", "fingerprint-sensor")
     with presenting(site, PIL.Image.fromarray(PIXELS[..., 0])):
         code, said = doorward(site, "capture", "Fingerprint", tmp_path / name)
     assert code == 0

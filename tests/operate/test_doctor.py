@@ -3,7 +3,7 @@ import time
 import pytest
 
 from doorward.bus.messages import Status
-from doorward.cli.launch import extra_units, launch
+from doorward.cli.launch import extra_units
 from doorward.lab.devices.board import SimulatedBoard
 from doorward.lab.doctor.statuses import judge
 from doorward.lab.stage import free_port
@@ -26,11 +26,10 @@ def faults(said):
     return dict(line[5:].split(": ", 1) for line in said.splitlines() if line.startswith("FIX"))
 
 
-def test_a_sound_site_passes_until_a_service_has_a_fault(new_site, broker, running, doorward, until):
+def test_a_sound_site_passes_until_a_service_has_a_fault(new_site, broker, start, running, doorward, until):
     site = new_site(doors=door(simulated=True))
     broker(site)
-    for service in ("registry", "door-actuator", "camera"):
-        running(launch(site, service, None, None, None))
+    start(site, "registry", "door-actuator", "camera")
     seats = {seat.service: seat for seat in (*site.seats(), CONSOLE)}
     others = [("fusion-decider", "main"), ("vein-matcher", "replica")]
     buses = [

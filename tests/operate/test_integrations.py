@@ -176,7 +176,7 @@ def test_the_bridge_uses_tls_and_a_password_file_and_gives_names_if_asked(
     (site.folder / "secret").write_text("wrong")
     with bridge.serve(site):
         until(lambda: "refused the bridge" in health())
-    (site.folder / "secret").write_bytes(f"\ufeff{PASSWORD}\r\n".encode())
+    (site.folder / "secret").write_bytes(f"\ufeff{PASSWORD} \r\n\r\n".encode())
     running(bridge.serve(site))
     until(lambda: "is ready" in health())
     decide(join(running, site, DECIDER), "reject", "not-allowed")
