@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from doorward.shared.samples import Image, Refusal, UnfitSensor
@@ -44,9 +45,19 @@ def blur(values: Floats, sigma: float) -> Floats:
     return np.asarray(cv2.GaussianBlur(values, (size, size), sigma))
 
 
-def to_cells(pixels: Floats) -> Floats:
-    rows = pixels[::3] + pixels[1::3] + pixels[2::3]
-    return np.asarray((rows[:, ::3] + rows[:, 1::3] + rows[:, 2::3]) / CELL_PX**2, np.float32)
+@njit(cache=True, nogil=True, fastmath=True)
+def cell_means(a: Floats, b: Floats | None) -> Floats:
+    """The mean in each cell of `a`, or of `a * b`, without the cost of storing the product."""
+    means = np.empty((a.shape[0] // CELL_PX, a.shape[1] // CELL_PX), np.float32)
+    sums = np.empty(a.shape[1], np.float32)
+    for row in range(len(means)):
+        sums[:] = 0
+        for y in range(row * CELL_PX, (row + 1) * CELL_PX):
+            for x in range(len(sums)):
+                sums[x] += a[y, x] if b is None else a[y, x] * b[y, x]
+        for column in range(means.shape[1]):
+            means[row, column] = (sums[3 * column] + sums[3 * column + 1] + sums[3 * column + 2]) / CELL_PX**2
+    return means
 
 
 def to_pixels(cells: Floats) -> Floats:
@@ -83,11 +94,11 @@ def even_ridges(grey: NDArray[np.uint8]) -> Ridges:
         cv2.morphologyEx(smooth, operation, box) for operation in (cv2.MORPH_CLOSE, cv2.MORPH_OPEN)
     )
     area = _busy_area(np.asarray(cv2.subtract(light, dark), np.uint8))
-    middle = cv2.addWeighted(light[area], 0.5, dark[area], 0.5, 0, dtype=cv2.CV_32F)
-    height = np.asarray(middle - smooth[area], np.float32)
-    ink = blur(to_cells(height), 1.0)
+    height = np.asarray(cv2.addWeighted(light[area], 0.5, dark[area], 0.5, 0, dtype=cv2.CV_32F), np.float32)
+    height -= smooth[area]
+    ink = blur(cell_means(height, None), 1.0)
     height -= to_pixels(ink)
-    contrast = np.sqrt(blur(to_cells(height * height), 1.7) + 0.1)
+    contrast = np.sqrt(blur(cell_means(height, height), 1.7) + 0.1)
     full = _nearly_largest(contrast[::2, ::2])
     height /= to_pixels(contrast + 0.08 * full)
     return Ridges(grey[area], height, contrast / full, ink / contrast)
@@ -113,7 +124,7 @@ def _busy_area(depth: NDArray[np.uint8]) -> tuple[slice, slice]:
 def ridge_flow(ridges: Ridges) -> Flow:
     """The structure tensor (Bazen and Gerez, 2002), over a wider area where a narrow one is unsure."""
     dx, dy = (np.asarray(cv2.Sobel(ridges.height, -1, *order), np.float32) for order in ((1, 0), (0, 1)))
-    xx, yy, xy = to_cells(dx * dx), to_cells(dy * dy), to_cells(dx * dy)
+    xx, yy, xy = cell_means(dx, dx), cell_means(dy, dy), cell_means(dx, dy)
     cos, sin, energy = (blur(part, 2.2) for part in (xx - yy, 2 * xy, xx + yy))
     coherence = np.asarray(np.sqrt(cos * cos + sin * sin) / (energy + 1e-2), np.float32)
     trust = np.clip((blur(coherence, 2) - 0.3) / 0.35, 0, 1)

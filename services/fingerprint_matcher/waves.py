@@ -20,6 +20,7 @@ PITCHES = np.geomspace(2 * np.pi / 15, 2 * np.pi / 5.5, 9).astype(np.float32)
 """Radians of phase per pixel that the filters are tuned to: ridges 15 to 5.5 pixels apart."""
 USUAL_PITCH = 2 * np.pi / 9
 RADIUS_PX = 13
+TAPS = 384  # Half of 27 x 27, rounded up with zeros to whole vectors of the CPU.
 
 
 class Waves(NamedTuple):
@@ -33,7 +34,9 @@ class Waves(NamedTuple):
 
 def ridge_waves(ridges: Floats, flow: Flow) -> Waves:
     """Filters twice: broadly to measure the ridges' spacing, then narrowly at that spacing."""
-    padded = np.pad(ridges, RADIUS_PX)
+    padded = np.asarray(
+        cv2.copyMakeBorder(ridges, *[RADIUS_PX] * 3, RADIUS_PX + 5, cv2.BORDER_CONSTANT), np.float32
+    )
     angle = np.minimum(flow.normal * (ANGLES / np.pi), ANGLES - 1).astype(np.uint8)
     sparse = np.s_[::2, ::2]
     usual = _nearest_pitch(np.full_like(flow.normal[sparse], USUAL_PITCH))
@@ -59,7 +62,7 @@ def redrawn(waves: Waves) -> Floats:
 
 @cache
 def _gabors(along_px: float, across_px: float) -> Floats:
-    """Complex Gabor filters, as [angle, pitch, real or imaginary, pixel]."""
+    """Complex Gabor filters, as [angle, pitch, real or imaginary, pixel]. Half of each mirrors the rest."""
     y, x = np.mgrid[-RADIUS_PX : RADIUS_PX + 1, -RADIUS_PX : RADIUS_PX + 1].reshape(2, -1)
     angles = ((np.arange(ANGLES) + 0.5) * np.pi / ANGLES)[:, None, None]
     across, along = x * np.cos(angles) + y * np.sin(angles), y * np.cos(angles) - x * np.sin(angles)
@@ -67,7 +70,11 @@ def _gabors(along_px: float, across_px: float) -> Floats:
     window /= window.sum(-1, keepdims=True)
     carrier = np.exp(-1j * PITCHES[:, None] * across)
     bank = window * (carrier - (window * carrier).sum(-1, keepdims=True))
-    return np.stack([bank.real, bank.imag], axis=2).astype(np.float32)
+    parts = np.stack([bank.real, bank.imag], axis=2).astype(np.float32)
+    middle = len(x) // 2
+    parts[..., middle] /= 2
+    parts[..., middle + 1 :] = 0
+    return parts[..., :TAPS].copy()
 
 
 def _nearest_pitch(pitch: Floats) -> NDArray[np.uint8]:
@@ -87,20 +94,24 @@ def _filter(
     side = 2 * RADIUS_PX + 1
     wave = np.zeros(angle.shape, np.complex64)
     # In a strip as wide as the filter every window is one run of memory, which the CPU multiplies fastest.
-    strip = np.empty(len(padded) * side, np.float32)
+    strip = np.zeros((len(padded) + 1) * side, np.float32)
+    pixels = padded.ravel()
+    # Copying 32 is quicker than 27, and the next row overwrites the surplus. A constant would not be vectorised.
+    width = bank.shape[-1] // 12
     for column in range(angle.shape[1]):
         for y in range(len(padded)):
-            source, target = padded[y, column * step_px + 1 :], strip[y * side :]
-            for x in range(side):
-                target[x] = source[x]
+            source, target = np.uint64(y * padded.shape[1] + column * step_px + 1), np.uint64(y * side)
+            for x in range(width):
+                strip[target + np.uint64(x)] = pixels[source + np.uint64(x)]
         for row in range(angle.shape[0]):
             if where[row, column]:
                 window = strip[(row * step_px + 1) * side :]
                 gabor = bank[angle[row, column], pitch[row, column]]
                 real = imaginary = np.float32(0)
-                for i in range(side * side):
-                    real += window[i] * gabor[0, i]
-                    imaginary += window[i] * gabor[1, i]
+                for i in range(TAPS):
+                    near, opposite = window[i], window[side * side - 1 - i]
+                    real += (near + opposite) * gabor[0, i]
+                    imaginary += (near - opposite) * gabor[1, i]
                 wave[row, column] = complex(real, imaginary)
     return wave
 
