@@ -10,17 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from doorward.services.fingerprint_matcher.pictures import (
-    BLUE,
-    ORANGE,
-    Pixels,
-    by_direction,
-    canvas,
-    faded,
-    line,
-    ring,
-    side_by_side,
-)
+from doorward.services.fingerprint_matcher import pictures
 from doorward.services.fingerprint_matcher.prints import CELL_PX, Floats, each_pixel
 from doorward.services.fingerprint_matcher.quality import Touch, practice_touch, usable_touch
 from doorward.services.fingerprint_matcher.waves import redrawn
@@ -80,9 +70,9 @@ class Qfm16(Algorithm[Image, Vectors]):
         )
 
     def explain(self, sample: Image, other: Image | None = None) -> list[Stage]:
-        stages = _pictures(usable_touch(sample))
+        stages = _stages(usable_touch(sample))
         if other is not None:
-            windows = side_by_side(stages[-2].pixels, _pictures(usable_touch(other))[-2].pixels)
+            windows = pictures.side_by_side(stages[-2].pixels, _stages(usable_touch(other))[-2].pixels)
             distance = 1 - self.compare(self.extract(sample), self.extract(other))
             stages.append(Picture(f"Both windows: least distance {distance:.3f}", windows))
         return list(stages)
@@ -164,28 +154,32 @@ def _seen(touch: Touch) -> Mask:
     return each_pixel(touch.waves.quality > 0.06)
 
 
-def _pictures(touch: Touch) -> list[Picture]:
+def _stages(touch: Touch) -> list[Picture]:
     rough = direction_map(redrawn(touch.waves))
     directions, seen = most_frequent(rough), _seen(touch)
 
-    def coloured(values: Directions) -> Pixels:
-        return canvas(
+    def coloured(values: Directions) -> pictures.Pixels:
+        return pictures.canvas(
             np.where(
-                seen[..., None], by_direction(values / DIRECTIONS, faded(touch.ridges.grey)), np.uint8(255)
+                seen[..., None],
+                pictures.by_direction(values / DIRECTIONS, pictures.faded(touch.ridges.grey)),
+                np.uint8(255),
             )
         )
 
     core = convex_core(directions, seen)
     centre = window_centre(core, seen)
-    window = canvas(faded(touch.ridges.grey))
-    ring(window, core, ORANGE)
+    window = pictures.canvas(pictures.faded(touch.ridges.grey))
+    pictures.ring(window, core, pictures.ORANGE)
     corner = SIDE * STEP_PX / 2 * (1 + 1j)
     for quarter in range(4):
-        line(window, centre + corner * 1j**quarter, centre + corner * 1j ** (quarter + 1), BLUE)
+        pictures.line(
+            window, centre + corner * 1j**quarter, centre + corner * 1j ** (quarter + 1), pictures.BLUE
+        )
     codes, there = _sample(directions, seen, centre, SIDE, 0)
-    kept = by_direction(np.argsort(GRAY_CODE)[codes] / DIRECTIONS, (17 * there).astype(np.uint8))
+    kept = pictures.by_direction(np.argsort(GRAY_CODE)[codes] / DIRECTIONS, (17 * there).astype(np.uint8))
     return [
-        Picture("The finger at 500 dpi", canvas(touch.ridges.grey)),
+        Picture("The finger at 500 dpi", pictures.canvas(touch.ridges.grey)),
         Picture("16 directions", coloured(rough)),
         Picture("The most frequent direction nearby", coloured(directions)),
         Picture("Core and window", window),

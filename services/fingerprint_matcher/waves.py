@@ -34,9 +34,8 @@ class Waves(NamedTuple):
 
 def ridge_waves(ridges: Floats, flow: Flow) -> Waves:
     """Filters twice: broadly to measure the ridges' spacing, then narrowly at that spacing."""
-    padded = np.asarray(
-        cv2.copyMakeBorder(ridges, *[RADIUS_PX] * 3, RADIUS_PX + 5, cv2.BORDER_CONSTANT), np.float32
-    )
+    margins = RADIUS_PX, RADIUS_PX, RADIUS_PX, RADIUS_PX + 5  # `_filter` reads 5 more on the right.
+    padded = np.asarray(cv2.copyMakeBorder(ridges, *margins, cv2.BORDER_CONSTANT), np.float32)
     angle = np.minimum(flow.normal * (ANGLES / np.pi), ANGLES - 1).astype(np.uint8)
     sparse = np.s_[::2, ::2]
     usual = _nearest_pitch(np.full_like(flow.normal[sparse], USUAL_PITCH))
