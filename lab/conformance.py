@@ -77,8 +77,8 @@ class Conformance:
         packed = pack_template(template)
         assert len(packed) <= MAX_TEMPLATE_BYTES, f"a template may have {MAX_TEMPLATE_BYTES:,} bytes"
         stored = unpack_template(self.algorithm, packed)
-        scores = [self.algorithm.compare(one, self.probes[0]) for one in (template, stored)]
-        assert np.isclose(*scores), "storing a template changed its score"
+        before, after = (self.algorithm.compare(one, self.probes[0]) for one in (template, stored))
+        assert np.isclose(before, after), "storing a template changed its score"
 
     def test_replicas_agree(self) -> None:
         templates = [algorithm.extract(deepcopy(self.sample)) for algorithm in (self.algorithm, self.load())]

@@ -5,9 +5,10 @@ import subprocess
 import sys
 import tomllib
 import zipfile
-from importlib.metadata import packages_distributions
+from importlib.metadata import distributions, packages_distributions
 
 import pytest
+from packaging.specifiers import SpecifierSet
 
 PACKAGES = ("bus", "shared", "services", "lab", "cli")
 
@@ -52,6 +53,17 @@ def test_all_needs_no_compiler(uv, root, version, platform):
         *("--python-version", version, "--python-platform", platform, "--only-binary", ":all:"),
     )
     assert "ai-edge-litert==" in resolved
+
+
+def test_pip_would_take_the_pins_too(root, install):
+    """uv overlooks a package's upper bound on Python."""
+    programs = install("-c", root / "constraints.txt", "-r", root / "pyproject.toml", "--extra", "all")
+    installed = list(distributions(path=list(map(str, programs.parent.glob("lib/*/site-packages")))))
+    bounds = {
+        package.name: SpecifierSet(package.metadata.get("Requires-Python", "")) for package in installed
+    }
+    assert "numba" in bounds
+    assert [name for name, bound in bounds.items() if "3.11.7" not in bound or "3.13.0" not in bound] == []
 
 
 def run_demo(programs, folder, models):
