@@ -75,6 +75,11 @@ class Bus:
     def connected(self) -> bool:
         return self._link.ready.is_set()
 
+    @property
+    def status(self) -> Status:
+        state, detail = self._status if self.connected else ("offline", self._link.trouble)
+        return Status(state=state, detail=detail, time=time.time())
+
     def wait_connected(self, timeout_s: float = 3.0) -> None:
         if not self._link.ready.wait(timeout_s):
             raise Problem(f"{self._link.trouble}; is the site running (`doorward up`)?")

@@ -69,5 +69,7 @@ def embedded_broker(host: str, port: int, directory: Path) -> Iterator[None]:
         broker = asyncio.run_coroutine_threadsafe(start(), loop).result()
     except BrokerError as error:
         raise Problem(f"cannot listen on {host}:{port}; is it in use? Change broker.port") from error
-    yield
-    asyncio.run_coroutine_threadsafe(asyncio.wait_for(broker.shutdown(), 2), loop).exception()
+    try:
+        yield
+    finally:
+        asyncio.run_coroutine_threadsafe(asyncio.wait_for(broker.shutdown(), 2), loop).exception()

@@ -51,6 +51,7 @@ class Attempt(Message):
     id: Token
     trigger: Trigger
     remaining_s: float = Field(ge=0, le=600)
+    repeated: bool = False
     fault: Text | None = None
     """Why the door could not open anyway."""
 
@@ -96,6 +97,8 @@ class Feedback(Message):
     """What the person can do better."""
     final: Literal["spoof", "busy", "fault"] | None = None
     """Set if another sample would not help."""
+    algorithms: int = 1
+    """How many serve this modality. The sensor waits to hear from each."""
 
 
 class Candidate(Message):

@@ -81,7 +81,8 @@ def stop_on_signals() -> None:
         raise KeyboardInterrupt
 
     for number in stops:
-        signal.signal(number, stop)
+        if (number, signal.getsignal(number)) != (signal.SIGHUP, signal.SIG_IGN):  # As under nohup.
+            signal.signal(number, stop)
 
 
 def wait_until_stopped() -> None:

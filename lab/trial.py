@@ -11,6 +11,7 @@ from typing import Any
 
 from doorward.bus.errors import Problem
 from doorward.bus.procedures import GET_PERSON, Who
+from doorward.bus.records import MAX_SAMPLES
 from doorward.bus.topics import ABSENCE, FEEDBACK, SCORES
 from doorward.lab.manifest import Attempt, Files, Manifest
 from doorward.lab.stage import Stage, door_settings, make_site, open_stage
@@ -60,7 +61,9 @@ def enrol(stage: Stage, person: str, files: Files, hints: Hints, warn: Callable[
     """Returns the person's key. A refused sample, or person, is reported and the trial goes on without."""
     taken: dict[str, list[Taken]] = {}
     for modality, paths in files.items():
-        for path in paths:
+        if len(paths) > MAX_SAMPLES:
+            warn(f"{person}: only the first {MAX_SAMPLES} {modality} samples are enrolled")
+        for path in paths[:MAX_SAMPLES]:
             try:
                 one = stage.take(modality, read_sample(path, modality, hints))
                 taken.setdefault(modality, []).append(one)

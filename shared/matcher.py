@@ -20,6 +20,7 @@ from doorward.shared.algorithm import AnyAlgorithm
 from doorward.shared.frames import from_frame
 from doorward.shared.replica import Replica, catch_up
 from doorward.shared.samples import Refusal, SpoofSuspected, UnfitSensor
+from doorward.shared.settings import Settings
 from doorward.shared.site import Site
 from doorward.shared.templates import pack_template, unpack_template
 from doorward.shared.tuning import tuned_algorithm
@@ -33,11 +34,14 @@ log = structlog.get_logger()
 class Runner:
     """The algorithm runs on `worker`, so that the bus's thread is free to say "busy" at once."""
 
-    def __init__(self, bus: Bus, algorithm: AnyAlgorithm, worker: Executor, *, spoof_check: bool) -> None:
-        self._bus, self._algorithm, self._worker, self._spoof_check = bus, algorithm, worker, spoof_check
+    def __init__(self, bus: Bus, algorithm: AnyAlgorithm, worker: Executor, settings: Settings) -> None:
+        self._bus, self._algorithm, self._worker = bus, algorithm, worker
         self._modality = bus.seat.modalities[0]
+        self._spoof_check = not settings.throwaway
+        self._algorithms = len(settings.algorithms(self._modality))
         self._replica: Replica | None = None
         self._announced: int | None = None
+        self._synced: int | None = None
         self._syncing = False
         self._waiting = 0
         self._caller = Caller(bus)
@@ -98,7 +102,12 @@ class Runner:
     ) -> None:
         sample, name = received.message, self._algorithm.name
         feedback = Feedback(
-            attempt=sample.attempt, number=sample.number, algorithm=name, refusal=refusal, final=final
+            attempt=sample.attempt,
+            number=sample.number,
+            algorithm=name,
+            refusal=refusal,
+            final=final,
+            algorithms=self._algorithms,
         )
         self._bus.publish(FEEDBACK, feedback, **received.address)
 
@@ -121,7 +130,7 @@ class Runner:
 
     def _on_revision(self, received: Received[Revision]) -> None:
         self._announced = received.message.revision
-        if not self._replica or self._replica.manifest.revision != self._announced:
+        if self._synced != self._announced:
             self._start_sync()
 
     def _start_sync(self) -> None:
@@ -130,16 +139,16 @@ class Runner:
             self._bus.spawn(self._sync())
 
     async def _sync(self) -> None:
-        announced = self._announced
+        announced, self._synced = self._announced, None
         try:
             self._replica = await catch_up(self._replica, self._caller, self._modality, self._algorithm)
-            outdated = self._replica.manifest.outdated
+            self._synced, outdated = self._replica.manifest.revision, self._replica.manifest.outdated
             self._bus.report("ready", f"people who must enrol again: {outdated}" if outdated else "")
         except Problem as problem:
             self._bus.report("fault" if self._replica else "starting", str(problem))
         finally:
             self._syncing = False
-        if announced != self._announced:
+        if self._announced not in (announced, self._synced):
             self._start_sync()
 
 
@@ -151,6 +160,6 @@ def serve(site: Site, seat: Seat, algorithm_name: str, instance: str) -> Iterato
         log.info("this is a throwaway site, so the spoof check is off")
     bus = site.bus(seat, instance)
     with ThreadPoolExecutor(1) as worker:
-        Runner(bus, algorithm, worker, spoof_check=not site.settings.throwaway)
+        Runner(bus, algorithm, worker, site.settings)
         with bus:
             yield

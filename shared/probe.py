@@ -18,22 +18,20 @@ def probe_address(folder: Path, name: str, instance: str) -> str:
     return "\0doorward-" + hashlib.sha256(bytes(folder.resolve() / name / instance)).hexdigest()[:32]
 
 
-class ProbedBus(Bus):
-    """It answers from the handlers' thread, so a service that is stuck does not answer."""
+def answer_probes(bus: Bus, address: str) -> None:
+    """From the handlers' thread, so a service that is stuck does not answer."""
 
-    def answer_probes(self, address: str) -> None:
-        self.soon(lambda: self.spawn(self._listen(address)))
+    def tell(_reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        writer.write(bus.status.model_dump_json().encode())
+        writer.close()
 
-    async def _listen(self, address: str) -> None:
+    async def listen() -> None:
         # Not on Linux, or a replica has the name: neither should stop a service.
         with suppress(OSError):
-            async with await asyncio.start_unix_server(self._tell, address) as server:
+            async with await asyncio.start_unix_server(tell, address) as server:
                 await server.serve_forever()
 
-    def _tell(self, _reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        state, detail = self._status if self.connected else ("offline", self._link.trouble)
-        writer.write(Status(state=state, detail=detail, time=time.time()).model_dump_json().encode())
-        writer.close()
+    bus.soon(lambda: bus.spawn(listen()))
 
 
 def probe(address: str) -> Status | None:

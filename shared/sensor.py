@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -50,6 +50,8 @@ class _Job:
     unanswered: Presentation | None = None
     sends: int = 0
     sent_at: float = 0.0
+    answers: dict[str, Feedback] = field(default_factory=dict)
+    absence: Absence | None = None
 
 
 class Runner:
@@ -153,7 +155,7 @@ class Runner:
         if attempt.trigger.purpose == "capture":
             self._bus.publish(CAPTURE, presentation, **self._address)
         else:
-            job.unanswered, job.sends = presentation, 0
+            job.unanswered, job.sends, job.answers = presentation, 0, {}
             self._chase(job, presentation)
 
     def _chase(self, job: _Job, presentation: Presentation) -> None:
@@ -174,8 +176,8 @@ class Runner:
 
     def _give_up(self, job: _Job, cause: Literal["no-sample", "fault"], reason: str) -> None:
         job.wanted_at = job.unanswered = None
-        absence = Absence(attempt=job.attempt.message.id, cause=cause, reason=reason[:500])
-        self._bus.publish(ABSENCE, absence, **self._address)
+        job.absence = Absence(attempt=job.attempt.message.id, cause=cause, reason=reason[:500])
+        self._bus.publish(ABSENCE, job.absence, **self._address)
 
     def _end_job(self) -> None:
         self._job = self._seen_at = None
@@ -202,6 +204,8 @@ class Runner:
     def _on_attempt(self, received: Received[Attempt]) -> None:
         attempt, modality = received.message, self._source.modality
         if attempt.id == self._last_attempt:
+            if self._job and self._job.absence:  # It may have been lost.
+                self._bus.publish(ABSENCE, self._job.absence, **self._address)
             return
         if self._job:
             self._end_job()
@@ -218,10 +222,18 @@ class Runner:
 
     def _on_feedback(self, feedback: Feedback) -> None:
         job = self._job
-        if job and (feedback.attempt, feedback.number) == (job.attempt.message.id, job.number):
+        if (
+            not job
+            or not job.unanswered
+            or (feedback.attempt, feedback.number) != (job.unanswered.attempt, job.number)
+        ):
+            return
+        job.answers[feedback.algorithm] = feedback
+        if len(job.answers) >= feedback.algorithms:
             job.unanswered = None
-            if feedback.refusal and not feedback.final:
-                self._try_again(job, feedback.refusal)
+            refusals = [answer.refusal for answer in job.answers.values() if answer.refusal]
+            if refusals and not any(answer.final for answer in job.answers.values()):
+                self._try_again(job, refusals[0])
 
 
 def _is_shorter(sample: Sample, seconds: float) -> bool:
@@ -264,7 +276,9 @@ def serve(site: Site, seat: Seat) -> Iterator[None]:
     with bus:
         for thread in threads:
             thread.start()
-        yield
-        for runner, thread in zip(runners, threads, strict=True):
-            runner.stop()
-            thread.join(2)
+        try:
+            yield
+        finally:
+            for runner, thread in zip(runners, threads, strict=True):
+                runner.stop()
+                thread.join(2)

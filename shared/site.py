@@ -8,7 +8,7 @@ from doorward.bus.errors import Problem
 from doorward.bus.identity import DirectoryFile, Role, Seat, Secrets
 from doorward.bus.link import Endpoint
 from doorward.bus.stored import read_stored
-from doorward.shared.probe import ProbedBus, probe_address
+from doorward.shared.probe import answer_probes, probe_address
 from doorward.shared.settings import Settings, read_settings
 
 SENSOR_SERVICES = {
@@ -59,9 +59,9 @@ class Site:
         return read_stored(self.secrets_path(name), Secrets)
 
     def bus(self, seat: Seat, instance: str | None = None) -> Bus:
-        bus = ProbedBus(self.endpoint, self.secrets(seat.name), DirectoryFile(self.directory_path), instance)
+        bus = Bus(self.endpoint, self.secrets(seat.name), DirectoryFile(self.directory_path), instance)
         if instance:
-            bus.answer_probes(probe_address(self.folder, seat.name, instance))
+            answer_probes(bus, probe_address(self.folder, seat.name, instance))
         return bus
 
     def seats(self) -> list[Seat]:

@@ -116,7 +116,8 @@ class Supervisor:
 
     def _start(self, unit: Unit) -> None:
         self._started_at[unit] = time.monotonic()
-        command = [sys.executable, "-m", "doorward.cli", "run", unit.service, *unit.options]
+        # -P: a folder named doorward in the working directory must not be imported in our place.
+        command = [sys.executable, "-P", "-m", "doorward.cli", "run", unit.service, *unit.options]
         self.log_path(unit).parent.mkdir(mode=0o700, exist_ok=True)
         with self.log_path(unit).open("ab") as output:
             self.processes[unit] = subprocess.Popen(
@@ -166,7 +167,7 @@ class Supervisor:
 
     @staticmethod
     def _rotate(path: Path) -> None:
-        if path.stat().st_size > LOG_BYTES:
+        if path.exists() and path.stat().st_size > LOG_BYTES:
             path.with_suffix(".old").write_bytes(path.read_bytes())
             os.truncate(path, 0)
 

@@ -6,7 +6,8 @@ from doorward.bus.messages import Command, Trigger, new_token
 
 MAX_FAILURES = 5
 PAUSE_S = 30.0
-RESTART_AFTER_S = 2.0
+RESTART_AFTER_S = PAUSE_S / MAX_FAILURES
+"""Starting again is no failure, but is slow enough that withholding rejections gains a guesser nothing."""
 GUESSES = frozenset({"entry", "code"})
 FAILURES = frozenset({"no-match", "spoof", "not-allowed"})
 """The causes that tell a guesser something. A fault is nobody's failure."""
@@ -35,9 +36,6 @@ class Attempts:
     def begin(self, trigger: Trigger, now: float) -> Live | None:
         """None if the door is busy or slowed."""
         if self.live and self._gives_way(self.live, trigger, now):
-            if self.live.trigger.purpose in GUESSES and trigger.purpose in GUESSES:
-                # It counts, or a broker that withheld rejections would give a guesser endless tries.
-                self._count_failure(now)
             self.live = None
         if self.live or trigger.purpose == "cancel" or (trigger.purpose in GUESSES and self.is_slowed(now)):
             return None
@@ -46,11 +44,11 @@ class Attempts:
 
     @staticmethod
     def _gives_way(live: Live, trigger: Trigger, now: float) -> bool:
-        if trigger.purpose == "remote":
+        if trigger.purpose in ("remote", "capture"):
             return True
         if live.trigger.purpose == "capture":
             # The finger that is being enrolled must not start an entry.
-            return trigger.purpose == "capture" or (trigger.purpose == "cancel" and trigger.after == live.id)
+            return trigger.purpose == "cancel" and trigger.after == live.id
         return (
             trigger.purpose in GUESSES and trigger.after == live.id and now - live.began_at >= RESTART_AFTER_S
         )

@@ -52,21 +52,26 @@ class Actuator:
         ):
             log.warning("dropped", why="a sensor may ask only for a plain entry")
             return
+        earlier = self._attempts.live
         if live := self._attempts.begin(trigger, time.monotonic()):
             self._announce(live)
+            if earlier and earlier.trigger.purpose != "capture":
+                self._record("undecided", earlier.id)
         elif self._attempts.is_slowed(time.monotonic()):
             self._play(sounds.WAIT)
         self._update_state()
 
-    def _announce(self, live: Live) -> None:
+    def _announce(self, live: Live, repeated: bool = False) -> None:
         if self._attempts.live is not live:
             return
         remaining_s = live.ends_at - time.monotonic()
         if remaining_s > 0:
             fault = str(self._reported) if isinstance(self._reported, DeviceFault) else None
-            attempt = Attempt(id=live.id, trigger=live.trigger, remaining_s=remaining_s, fault=fault)
+            attempt = Attempt(
+                id=live.id, trigger=live.trigger, remaining_s=remaining_s, repeated=repeated, fault=fault
+            )
             self._bus.publish(ATTEMPT, attempt, door=self._door)
-            self._bus.later(min(REPEAT_S, remaining_s), self._announce, live)
+            self._bus.later(min(REPEAT_S, remaining_s), self._announce, live, True)
             return
         self._attempts.abandon()
         self._update_state()

@@ -7,7 +7,7 @@ from doorward.bus.messages import Absence, Cause, Feedback, Scores
 from doorward.services.fusion_decider import rules
 from doorward.shared.policy import Policy
 
-_WORST_FIRST: tuple[Cause, ...] = ("spoof", "fault", "busy", "no-sample")
+_WORST_FIRST: tuple[Cause, ...] = ("fault", "busy", "no-sample")
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Case:
     def __init__(self, policy: Policy, algorithms: Mapping[str, Sequence[str]]) -> None:
         self._policy, self._algorithms = policy, algorithms
         self._scores: dict[str, dict[str, Scores]] = {modality: {} for modality in policy.modalities}
-        self._refusals: dict[str, str] = {}
+        self._refusals: dict[str, dict[str, str]] = {modality: {} for modality in policy.modalities}
         self._troubles: dict[str, Finding] = {}
 
     def hear(self, modality: str, news: Scores | Feedback | Absence) -> None:
@@ -39,17 +39,21 @@ class Case:
         elif news.final:
             self._give_up(modality, news.final, news.refusal or news.final)
         elif news.refusal:
-            self._refusals[modality] = news.refusal
+            self._refusals[modality][news.algorithm] = news.refusal
 
     def run_out_of_time(self) -> None:
         for modality in self._pending():
-            self._give_up(modality, "no-sample", self._refusals.get(modality, "no sample in time"))
+            self._give_up(
+                modality, "no-sample", next(iter(self._refusals[modality].values()), "no sample in time")
+            )
 
     def finding(self, claim: str | None) -> Finding | None:
         """None while more may come."""
+        if spoofs := [trouble for trouble in self._troubles.values() if trouble.cause == "spoof"]:
+            return spoofs[0]
         populations = [scores.population for said in self._scores.values() for scores in said.values()]
         evidence = {
-            modality: self._evidence(modality, claim) for modality, said in self._scores.items() if said
+            modality: self._evidence(modality, claim) for modality in self._scores if self._is_heard(modality)
         }
         verdict = rules.decide(
             self._policy, evidence, 1 if claim else max(populations, default=1), self._pending()
@@ -83,6 +87,11 @@ class Case:
             if candidate.person == person
         }
 
+    def _is_heard(self, modality: str) -> bool:
+        """Every algorithm must have answered, or the quicker one could hide a rival whom the slower one knows."""
+        scored, refused = self._scores[modality].keys(), self._refusals[modality].keys()
+        return bool(scored) and len(scored | refused) == len(self._algorithms[modality])
+
     def _pending(self) -> list[str]:
         return [
             modality
@@ -108,4 +117,5 @@ class Case:
         )
 
     def _give_up(self, modality: str, cause: Cause, reason: str) -> None:
-        self._troubles.setdefault(modality, Finding(None, cause, f"{modality}: {reason}"[:1000]))
+        if cause == "spoof" or modality not in self._troubles:
+            self._troubles[modality] = Finding(None, cause, f"{modality}: {reason}"[:1000])

@@ -22,6 +22,7 @@ REGISTRY_TIMEOUT_S = 2.0
 CLOSING_TIME_S = 0.3
 """The decider gives up this long before the door does, so that its reason still arrives."""
 OPEN_FILES_PER_DOOR = 32
+INTERRUPTED = "the decider may have missed part of this attempt; try again"
 
 log = structlog.get_logger()
 
@@ -45,11 +46,22 @@ class Decider:
         self._algorithms = {modality: settings.algorithms(modality) for modality in settings.modalities}
         self._files: dict[str, dict[str, _File]] = {door: {} for door in settings.doors}
         self._registry = Caller(bus)
+        bus.on_connect(self._on_connect)
         bus.subscribe(ATTEMPT, self._on_attempt)
         bus.subscribe(OVERRIDE, self._on_override)
         bus.subscribe(SCORES, self._on_news)
         bus.subscribe(FEEDBACK, self._on_news)
         bus.subscribe(ABSENCE, self._on_news)
+
+    def _on_connect(self) -> None:
+        for door in self._files:
+            self._close_all(door, "fault", INTERRUPTED)
+        self._bus.report("ready")
+
+    def _close_all(self, door: str, cause: Cause, reason: str) -> None:
+        for file in self._files[door].values():
+            if file.attempt and not file.closed:
+                self._reject(file, cause, reason)
 
     def _file(self, door: str, attempt: str) -> _File | None:
         if door not in self._files:
@@ -74,10 +86,10 @@ class Decider:
             self._bus.publish(COMMAND, file.command, door=file.door)
         elif not file.attempt:
             # A door has one live attempt, so any earlier one was given up.
-            for earlier in self._files[file.door].values():
-                if earlier.attempt and not earlier.closed:
-                    self._reject(earlier, "no-sample", "another attempt began")
+            self._close_all(file.door, "no-sample", "another attempt began")
             file.attempt = attempt
+            if attempt.repeated:
+                self._reject(file, "fault", INTERRUPTED)
             self._bus.later(attempt.remaining_s - CLOSING_TIME_S, self._on_deadline, file)
             self._review(file)
 
@@ -167,6 +179,5 @@ class Decider:
 def serve(site: Site) -> Iterator[None]:
     bus = site.bus(DECIDER, "main")
     Decider(bus, site.settings)
-    bus.on_connect(lambda: bus.report("ready"))
     with bus:
         yield

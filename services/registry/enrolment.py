@@ -90,10 +90,16 @@ def _make_way(db: sqlite3.Connection, key: str, request: Enrol) -> None:
             raise Problem(f"{modality} cannot stand in for {place} here")
         replaced = db.execute(
             "DELETE FROM enrolments WHERE person = ? AND (modality = ? OR coalesce(stands_in_for, modality) = ?)"
-            " RETURNING modality",
+            " RETURNING modality, stands_in_for",
             (key, modality, place),
         ).fetchall()
         if replaced and not request.replace:
             raise Problem(
                 f"{request.id} already has a {replaced[0][0]} enrolled; choose to replace it (--replace)"
             )
+        for old, stood_in_for in replaced:
+            if old == modality and stood_in_for and stood_in_for not in places:
+                raise Problem(
+                    f"{request.id}'s {modality} stands in for their {stood_in_for}; enrol it as that again"
+                    f" (--stand-in {modality}={stood_in_for}), or enrol a {stood_in_for} with it"
+                )

@@ -38,10 +38,10 @@ def test_a_capture_never_opens():
 def test_a_door_has_one_live_attempt():
     attempts = Attempts(10)
     live = attempts.begin(Trigger(), 0)
-    assert attempts.begin(Trigger(after=new_token()), 5) is None
-    assert attempts.begin(Trigger(after=live.id), 1) is None
-    assert attempts.begin(Trigger(after=live.id), 3)
-    assert not attempts.close(accept(live), 4)
+    assert attempts.begin(Trigger(after=new_token()), 7) is None
+    assert attempts.begin(Trigger(after=live.id), 5) is None
+    assert attempts.begin(Trigger(after=live.id), 7)
+    assert not attempts.close(accept(live), 8)
 
 
 def test_five_failures_pause_the_door_for_thirty_seconds_but_not_a_remote_opening():
@@ -62,12 +62,19 @@ def test_faults_do_not_pause_it(cause):
     assert not attempts.is_slowed(9)
 
 
-def test_withheld_rejections_give_no_extra_tries():
+def test_unanswered_touches_give_no_extra_tries_and_no_pause():
     attempts = Attempts(10)
-    live, begun = attempts.begin(Trigger(), 0), 1
-    while live := attempts.begin(Trigger(after=live.id), 2 * begun):
-        begun += 1
-    assert begun == 5
+    begun = [attempts.begin(Trigger(), 0)]
+    for now in range(60):
+        begun += filter(None, [attempts.begin(Trigger(after=begun[-1].id), now)])
+    assert len(begun) == 10 and not attempts.is_slowed(60)
+
+
+def test_an_early_touch_does_not_block_an_enrolment():
+    attempts = Attempts(10)
+    attempts.begin(Trigger(), 0)
+    assert attempts.begin(Trigger(purpose="capture", modality="fingerprint"), 1)
+    assert attempts.begin(Trigger(after=attempts.live.id), 9) is None
 
 
 @given(

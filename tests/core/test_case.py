@@ -70,3 +70,28 @@ def test_it_waits_for_the_old_algorithm_while_people_enrol_again():
 
 def test_an_algorithm_that_the_settings_do_not_name_is_not_heard():
     assert case_of(("fingerprint", scores(9)), ("face", scores(9, algorithm="stray"))).finding(None) is None
+
+
+def test_a_suspected_spoof_denies_even_where_the_face_is_not_needed():
+    spoof = ("face", refusal("a photograph", "spoof"))
+    assert (
+        case_of(spoof, ("fingerprint", scores(20)), policy=Policy(rule="any")).finding(None).cause == "spoof"
+    )
+
+
+def test_the_quicker_of_two_algorithms_cannot_hide_a_rival():
+    both = ALGORITHMS | {"face": ["new", "old"]}
+    case = case_of(("fingerprint", scores(9)), ("face", scores(3.1, algorithm="old")), algorithms=both)
+    assert case.finding(None) is None
+    case.hear("face", scores(12, OTHER))
+    assert case.finding(None).cause == "no-match"
+
+
+def test_one_of_two_matchers_being_down_is_a_fault_and_its_refusal_is_none():
+    both, news = (
+        ALGORITHMS | {"face": ["new", "old"]},
+        [("fingerprint", scores(9)), ("face", scores(9, algorithm="old"))],
+    )
+    silent = Absence(attempt=ATTEMPT, cause="fault", reason="the matcher did not answer")
+    assert case_of(*news, ("face", silent), algorithms=both).finding(None).cause == "fault"
+    assert case_of(*news, ("face", refusal("too dark")), algorithms=both).finding(None).person == OWNER

@@ -103,6 +103,8 @@ def test_enrolment_records_consent_and_refuses_what_is_taken_or_poor(site):
 def test_a_worn_finger_is_replaced_by_veins_for_that_person_alone(site):
     site.enrol(3, modalities=["vein"], stand_ins={"vein": "fingerprint"})
     assert not site.press(vein=1)[1]
+    with pytest.raises(Problem, match="stands in for their fingerprint"):
+        site.enrol(3, modalities=["vein"], replace=True)
     assert site.press(vein=3)[0].person == "p3"
 
 
