@@ -1,5 +1,6 @@
 """Lays one vein field over another: first every angle and shift at low resolution, then block by block."""
 
+from functools import cache
 from typing import NamedTuple
 
 import cv2
@@ -53,15 +54,28 @@ def coarse(field: Field) -> Field:
 
 
 def turns(small: Field) -> Field:
-    """A coarse field at every angle and size that is searched."""
-    return np.array([move(small, _turn(angle, zoom, len(small))) / zoom for angle, zoom in _TURNS])
+    """A coarse field at every angle and size that is searched: `move` for all of them in one call."""
+    sources, factors = _turn_table()
+    moved = cv2.remap(planes(small), sources.real.copy(), sources.imag.copy(), cv2.INTER_LINEAR)
+    return np.asarray(from_planes(moved).reshape(-1, *small.shape) * factors)
+
+
+@cache
+def _turn_table() -> tuple[Field, Field]:
+    """Where each turned pixel comes from, as x + iy, and what turns its vector and keeps its energy."""
+    side = SIDE // _COARSE
+    centre = (side - 1) / 2 * (1 + 1j)
+    places = np.arange(side) + 1j * np.arange(side)[:, None] - centre
+    turn = np.array([zoom * np.exp(-1j * np.radians(angle)) for angle, zoom in _TURNS])[:, None, None]
+    sources = (places / turn + centre).reshape(-1, side)
+    return sources.astype(np.complex64), (turn**2 / np.abs(turn) ** 3).astype(np.complex64)
 
 
 def rough_pose(enrolled: Field, turned_spectra: Field) -> Pose:
     """The turn and shift at which the coarse fields correlate best."""
     correlation = fft.ifft2(turned_spectra.conj() * fft.fft2(coarse(enrolled)), overwrite_x=True).real
     turn, row, column = np.unravel_index(correlation.argmax(), correlation.shape)
-    pose = _turn(*_TURNS[turn], SIDE)
+    pose = np.asarray(cv2.getRotationMatrix2D(((SIDE - 1) / 2,) * 2, *_TURNS[turn]), np.float64)
     pose[:, 2] += (_COARSE * np.array([column, row]) + SIDE // 2) % SIDE - SIDE // 2
     return pose
 
@@ -98,10 +112,6 @@ def refine(pose: Pose, blocks: Blocks) -> Pose:
     slope = fit[:2].T / SIDE
     correction = np.column_stack([np.eye(2) - slope, slope.sum(axis=1) * SIDE / 2 - fit[2]])
     return np.asarray(correction @ np.vstack([pose, [0, 0, 1]]))
-
-
-def _turn(angle: float, zoom: float, side: int) -> Pose:
-    return np.asarray(cv2.getRotationMatrix2D(((side - 1) / 2,) * 2, angle, zoom), np.float64)
 
 
 @numba.njit(cache=True, fastmath=True)

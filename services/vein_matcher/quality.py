@@ -41,11 +41,11 @@ def check_region(region: Region) -> None:
     striped = abs(directions.sum()) > _MAX_PARALLEL * np.abs(directions).sum()
     if striped or lines > _MAX_CONTRAST or grain > max(_MAX_GRAIN, _MAX_GRAIN_TO_LINES * lines):
         raise Refusal("this is not bare skin: show the hand, palm or wrist")
-    if is_face(region.grey):
+    if region.in_colour and is_face(region.grey):
         raise Refusal("this is a face: show the hand, palm or wrist")
 
 
 def is_face(grey: Pixels) -> bool:
-    """A face is skin with dark lines too, and is what a door's camera sees most."""
+    """A face is skin with dark lines too, and is what a door's colour camera sees most."""
     small = cv2.resize(grey.astype(np.uint8), (_FACE_SIDE, _FACE_SIDE), interpolation=cv2.INTER_AREA)
     return any(confidence > _FACE_CONFIDENCE for _, confidence in frontal_faces(np.asarray(small, np.uint8)))

@@ -27,6 +27,7 @@ class Region(NamedTuple):
     grey: Pixels
     skin: Pixels
     """1 on the hand, 0 elsewhere and on its rim, whose shading hides veins."""
+    in_colour: bool
 
 
 def near_infrared(pixels: Pixels) -> Pixels:
@@ -89,6 +90,7 @@ def cut_region(pixels: Pixels) -> Region:
     return Region(
         cv2.warpAffine(grey, placing / [ratio, ratio, 1], (SIDE, SIDE), borderMode=cv2.BORDER_REPLICATE),
         cv2.erode(cv2.warpAffine(skin, placing, (SIDE, SIDE)), _RIM),
+        pixels.ndim == 3 and not np.array_equal(small[..., 0], small[..., 2]),
     )
 
 

@@ -21,6 +21,7 @@ NO_HEARTBEAT = "no steady heartbeat found: touch the sensor and keep still"
 
 _MAX_GAP_SHARE = 0.4
 _MAX_CLIPPED_SHARE = 0.2
+_LARGEST = 1e30  # Anything larger is a gap, like NaN.
 _PAD_S = 1.0
 _MAINS_HZ = (50, 60)
 _HEART_TOP_HZ = 49
@@ -40,7 +41,7 @@ def usable_values(signal: Signal) -> Floats:
     values = latest(signal)
     if len(values) < MIN_SECONDS * signal.rate_hz:
         raise Refusal(TOO_FEW_BEATS)
-    known = np.isfinite(values)
+    known = np.abs(values) < _LARGEST
     if not known.all():
         if known.mean() < 1 - _MAX_GAP_SHARE:
             raise Refusal("too much of the signal is missing: keep contact with the sensor")
@@ -50,7 +51,7 @@ def usable_values(signal: Signal) -> Floats:
         raise Refusal("the signal is flat: touch the sensor")
     if np.count_nonzero((values == low) | (values == high)) > _MAX_CLIPPED_SHARE * len(values):
         raise Refusal("the signal is clipped: keep still, or lower the sensor's gain")
-    scaled = ((values.astype(np.float64) - low) / (high - low)).astype(np.float32)
+    scaled = np.asarray((values - low) / (high - low), np.float32)
     if _is_tone(scaled, signal.rate_hz):
         raise Refusal("the signal is a pure tone, not a heartbeat: check the sensor's leads")
     return scaled
@@ -59,7 +60,7 @@ def usable_values(signal: Signal) -> Floats:
 def _is_tone(values: Floats, rate_hz: float) -> bool:
     """A tone repeats as well as any heart does, but has all its power at one frequency."""
     size = fft.next_fast_len(len(values), real=True)
-    hann = np.square(np.sin(np.linspace(0, np.pi, len(values), dtype=np.float32)))
+    hann = np.square(np.sin(np.arange(len(values), dtype=np.float32) * (np.pi / len(values))))
     bins = fft.rfft((values - values.mean()) * hann, size)[: int(_HEART_TOP_HZ * size / rate_hz)]
     power = np.square(np.abs(bins))
     peak = int(power.argmax())

@@ -106,6 +106,16 @@ def test_a_second_hand_adds_its_matches_to_the_stages(name):
     assert all(stage.pixels.dtype == np.uint8 and stage.pixels.std() > 10 for stage in both)
 
 
+def test_a_face_is_refused(hessian, data):
+    causes = []
+    for path in sorted((data / "face/lfw_people").glob("*/*"))[::20]:
+        try:
+            hessian.extract(read_image(path))
+        except Refusal as refusal:
+            causes.append(str(refusal))
+    assert sum("face" in cause for cause in causes) >= 10  # Of 26.
+
+
 def test_real_hands_a_sitting_apart(hessian, data):
     hands = sorted(path for path in (data / "vein/dorsal").iterdir() if path.is_dir())
     search = hessian.index([hessian.extract(read_image(one / "s1_1.png")) for one in hands])
