@@ -110,6 +110,8 @@ class Relay:
         # The lock's own word, and not the decision, says that the door is open.
         if state.lock == "unlocked" and (ending or not screen.personal):
             return View(phase="open", title="Come in", text="The door is unlocked.")
+        if self.visit and not screen.personal:
+            return View(phase="busy", title="In use")
         if state.slowed:
             return View(
                 phase="slowed",
@@ -128,16 +130,17 @@ class Relay:
             return View(phase="busy", title="Enrolling", text=f"{prompt}.", guidance=guidance)
         if not visit.pending:
             return View(phase="busy", title="One moment")
-        camera = visit.wanted(screen, now)
-        # A camera comes first: its guidance must not talk over a prompt for something else.
-        first, *others = sorted(visit.pending, key=lambda m: (m in self._door.wired, m != "face"))
+        required, wired = self._door.policy.require, self._door.wired
+        # A camera comes first, since its guidance is already sounding.
+        first, *others = sorted(visit.pending, key=lambda m: (m not in required, m in wired and m != "face"))
         advice = [wording.sentence(refusal) for refusal in visit.refusals.values()]
+        more = [f"{'Also' if m in required else 'You may also'} {wording.prompt(m).lower()}." for m in others]
         return View(
             phase="attempt",
             title=wording.prompt(first),
-            text=" ".join(advice or [f"Also {wording.prompt(other).lower()}." for other in others]),
+            text=" ".join(advice or more),
             attempt=visit.attempt.id,
-            camera=camera,
+            camera=visit.wanted(screen, now),
             guidance=guidance,
         )
 

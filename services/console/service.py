@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
+import cv2
 import uvicorn
 
 from doorward.bus.errors import Problem
@@ -20,6 +21,7 @@ MAX_CONNECTIONS = 1000
 
 @contextmanager
 def serve(site: Site) -> Iterator[None]:
+    cv2.setNumThreads(1)  # Frames are small, and sharing one out costs more than it saves.
     bus = site.bus(CONSOLE, "main")
     with closing(asyncio.new_event_loop()) as loop:
         console = Console(site, bus, loop)

@@ -79,9 +79,7 @@ def invitation(door: Door, personal: bool) -> str:
 
 def instructions(door: Door) -> str:
     """Paper B's instructions beforehand."""
-    return " ".join(
-        _INSTRUCTIONS[modality] for modality in door.policy.modalities if modality in _INSTRUCTIONS
-    )
+    return " ".join(_INSTRUCTIONS[modality] for modality in door.policy.require if modality in _INSTRUCTIONS)
 
 
 def refusal(cause: Cause, purpose: Purpose) -> tuple[str, str]:

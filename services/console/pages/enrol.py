@@ -67,6 +67,7 @@ async def consent(request: Request, console: TheConsole, id: Field, agreed: Tick
 
 @router.get("/samples")
 async def samples_page(request: Request, held: TheDraft, draft: str) -> Response:
+    held.bursts.clear()  # Left by a page that was closed with its camera on.
     return page(
         request,
         "samples.html",

@@ -54,7 +54,7 @@ export class Camera {
     this.#torch(false);
   }
 
-  /** Frames until `signal` aborts. Each is taken only when the last has been dealt with, so none is stale. */
+  /** Frames until `signal` aborts. Each is taken only when it is asked for, so none is stale. */
   async *frames(modality, signal) {
     while (!signal.aborted) {
       const next = pause(FRAME_MS);

@@ -69,7 +69,7 @@ class Panel {
           const { guidance, taken, refusal } = await this.send("frame", {}, frame);
           if (taken || refusal) break;
           if (!guidance) continue;
-          camera.viewfinder.dataset.pose = guidance.pose;
+          camera.viewfinder.dataset.pose = guidance.advice ?? guidance.pose;
           write(this.find(".feedback"), `${direction(guidance)}.`);
           guide.follow(guidance);
         }

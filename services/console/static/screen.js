@@ -44,7 +44,7 @@ function announce(withInstructions) {
 }
 
 function steer(guidance) {
-  camera.viewfinder.dataset.pose = guidance?.pose ?? "";
+  camera.viewfinder.dataset.pose = guidance?.advice ?? guidance?.pose ?? "";
   write(byId("direction"), guidance && choices().mode !== "none" ? direction(guidance) : "");
   if (guidance) guide.follow(guidance);
   else guide.hush();
@@ -66,9 +66,12 @@ async function film({ handIsPlaced = false } = {}) {
     if (signal.aborted) return;
     camera.show(modality);
     if (modality === "vein" && !handIsPlaced) return;
+    const url = `/screen/frame?${new URLSearchParams({ attempt, modality })}`;
+    let earlier; // Two frames may be on their way, so that a slow network does not slow the tones.
     for await (const frame of camera.frames(modality, signal)) {
-      const guidance = await post(`/screen/frame?${new URLSearchParams({ attempt, modality })}`, frame).catch(() => null);
-      if (!signal.aborted) steer(guidance);
+      const sent = post(url, frame).then((guidance) => signal.aborted || steer(guidance), () => {});
+      await earlier;
+      earlier = sent;
     }
   } catch (error) {
     complain(error);
@@ -100,12 +103,7 @@ byId("start").onclick = () => {
   else post("/screen/start").catch(complain);
 };
 
-byId("help").onclick = () => {
-  const tones = "The tone is low while no face is in view, higher for a turned face, and highest when you face the camera.";
-  const help = `Press Start, the large button, and follow the prompts. ${screen.dataset.instructions} ${tones}`;
-  write(byId("trouble"), help);
-  guide.say(help);
-};
+byId("explain").addEventListener("click", () => guide.say(byId("help-text").textContent));
 
 keypad.onsubmit = async (event) => {
   event.preventDefault();
