@@ -4,7 +4,21 @@ import sys
 
 import typer
 
-from doorward.cli import demo, deploy, enrol, init, lab, models, operate, people, run, soak, trial, watch
+from doorward.cli import (
+    bench,
+    demo,
+    deploy,
+    enrol,
+    init,
+    lab,
+    models,
+    operate,
+    people,
+    run,
+    soak,
+    trial,
+    watch,
+)
 
 app = typer.Typer(
     help="An open biometric door. Start with `doorward demo`.",
@@ -27,6 +41,7 @@ app.command()(trial.trial)
 app.add_typer(deploy.app)
 app.add_typer(lab.app)
 app.add_typer(soak.app, name="soak")
+app.command()(bench.bench)
 
 
 def main() -> None:

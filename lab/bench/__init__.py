@@ -1,0 +1,1 @@
+"""Benchmarks: the product timed beside its peers, and on small and large inputs."""

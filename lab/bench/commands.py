@@ -1,0 +1,92 @@
+"""Commands as people run them: each in a new process, by the clock on the wall."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import product
+from pathlib import Path
+from statistics import median
+
+from doorward.bus.errors import Problem
+from doorward.lab.bench.figures import Figure, Peer, Target
+from doorward.lab.bench.inputs import PUBLIC, Inputs
+from doorward.lab.bench.rig import MODALITIES, open_rig
+from doorward.lab.bench.timing import wall_s
+from doorward.shared.tables import write_table
+
+DOORWARD = ("-m", "doorward.cli")
+
+
+def start_up(commands: Sequence[str], inputs: Inputs) -> Iterator[Figure]:
+    rounds = range(inputs.repeats(5))
+    bare = Peer("Python with typer", median(_python("-c", "import typer") for _ in rounds))
+    yield Figure("--help", median(_doorward("--help") for _ in rounds), "s", bare, Target("within", 3))
+    helps = {command: median(_doorward(command, "--help") for _ in rounds) for command in commands}
+    work = f"The slowest --help of {len(helps)} commands"
+    yield Figure(work, max(helps.values()), "s", bare, Target("within", 3))
+    for modality in PUBLIC:
+        compare = partial(_doorward, "compare", modality, *inputs.people(modality, 1)[0][:2])
+        yield Figure(f"compare {modality}, two samples", median(compare() for _ in rounds), "s")
+        if modality in ("fingerprint", "vein"):
+            never_compiled = {"NUMBA_CACHE_DIR": str(inputs.scratch / f"numba-{modality}")}
+            yield Figure("  The first time after installing", compare(environment=never_compiled), "s")
+
+
+def commands(inputs: Inputs) -> Iterator[Figure]:
+    people = inputs.people("fingerprint", 60)
+    few = people[: max(len(people) // 10, 2)]
+    listing, out = inputs.scratch / "list.csv", inputs.scratch / "out.csv"
+
+    def scoring(chosen: list[list[Path]]) -> tuple[str, float]:
+        pairs = [(str(own[0].resolve()), str(other[1].resolve())) for own, other in product(chosen, chosen)]
+        write_table(listing, ("enrol", "probe"), pairs)
+        return f"{len(pairs):,} pairs", _doorward("compare", "fingerprint", "--pairs", listing, "--out", out)
+
+    def evaluating(chosen: list[list[Path]]) -> tuple[str, float]:
+        folder = inputs.scratch / f"set-{len(chosen)}"
+        folder.mkdir(exist_ok=True)
+        for person, paths in enumerate(chosen):
+            for number, path in enumerate(paths):
+                (folder / f"{person}_{number}{path.suffix}").write_bytes(path.read_bytes())
+        return f"{sum(map(len, chosen))} touches", _doorward("evaluate", "fingerprint", folder)
+
+    def trying(chosen: list[list[Path]]) -> tuple[str, float]:
+        rows = [
+            (f"{person}-{number}" if number >= 3 else "", str(person), "fingerprint", str(path.resolve()))
+            for person, paths in enumerate(chosen)
+            for number, path in enumerate(paths)
+        ]
+        write_table(listing, ("attempt", "person", "modality", "file"), rows)
+        return f"{sum(bool(row[0]) for row in rows)} attempts", _doorward("trial", listing)
+
+    for name, work in (("compare", scoring), ("evaluate", evaluating), ("trial", trying)):
+        small, (size, seconds) = Peer(*work(few)), work(people)
+        yield Figure(f"{name}, {size}", seconds, "s", small)
+
+    files = [word for m in MODALITIES for word in (m, *inputs.people(m, 1)[0][:3])]
+    at_a_site = {"enrol, six files": ("enrol", "visitor", *files, "--consent"), "people": ("people",)}
+    times = []
+    for size in inputs.sizes:
+        with open_rig(size) as rig:
+            times.append([_doorward(*words, "--site", rig.stage.site.folder) for words in at_a_site.values()])
+    for name, small_s, large_s in zip(at_a_site, *times, strict=True):
+        yield Figure(
+            f"{name}, {inputs.sizes[1]:,} people", large_s, "s", Peer(f"{inputs.sizes[0]:,}", small_s)
+        )
+
+
+def _python(*words: str | Path, environment: Mapping[str, str] | None = None) -> float:
+    def run() -> None:
+        command = [sys.executable, *map(str, words)]
+        done = subprocess.run(
+            command, capture_output=True, text=True, env={**os.environ, **(environment or {})}
+        )
+        if done.returncode:
+            raise Problem(f"`{' '.join(command[1:5])}` failed: {done.stderr.strip().splitlines()[-1:]}")
+
+    return wall_s(run)
+
+
+_doorward = partial(_python, *DOORWARD)

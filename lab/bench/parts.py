@@ -1,0 +1,51 @@
+"""The benchmarks by name, and what they all run under."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import cv2
+from threadpoolctl import threadpool_limits
+
+from doorward.bus.errors import Problem
+from doorward.lab.bench import algorithms, commands, console, door, evaluation, services
+from doorward.lab.bench.figures import Figure, Peer
+from doorward.lab.bench.inputs import Inputs
+
+Part = Callable[[Inputs], Iterator[Figure]]
+
+
+def choose(names: Sequence[str], command_names: Sequence[str]) -> dict[str, Part]:
+    """With no names, all."""
+    parts: dict[str, Part] = {
+        "fingerprint": algorithms.fingerprint,
+        "shortlist": algorithms.shortlist,
+        "face": algorithms.face,
+        "heart": algorithms.heart,
+        "vein": algorithms.vein,
+        "door": door.door,
+        "restart": services.restart,
+        "idle": services.idle,
+        "start-up": partial(commands.start_up, command_names),
+        "commands": commands.commands,
+        "lab": evaluation.lab,
+        "console": _console,
+    }
+    if unknown := [name for name in names if name not in parts]:
+        raise Problem(f"no benchmark {unknown[0]!r}; choose from {', '.join(parts)}")
+    return {name: parts[name] for name in names} or parts
+
+
+@contextmanager
+def on_one_thread(data: Path | None, *, quick: bool) -> Iterator[Inputs]:
+    cv2.setNumThreads(1)
+    with threadpool_limits(1), TemporaryDirectory(prefix="doorward-") as scratch:
+        yield Inputs(data, Path(scratch), quick)
+
+
+def _console(inputs: Inputs) -> Iterator[Figure]:
+    small, large = (f"{people:,} people and {rows:,} rows" for people, rows in console.SIZES)
+    for work, (small_ms, large_ms) in console.measure(inputs.repeats(15)).items():
+        yield Figure(f"{work}, with {large}", large_ms, "ms", Peer(small, small_ms))

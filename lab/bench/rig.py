@@ -1,0 +1,112 @@
+"""A finger-and-face door with a full gallery, over Mosquitto with TLS. The benchmark plays its sensors."""
+
+import asyncio
+import itertools
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from doorward.bus.client import Bus
+from doorward.bus.errors import Problem
+from doorward.bus.identity import Role
+from doorward.bus.messages import Frame, Presentation, Trigger
+from doorward.bus.topics import SAMPLE, SCORES
+from doorward.lab import crowd
+from doorward.lab.bench import galleries
+from doorward.lab.bench.inputs import Inputs
+from doorward.lab.mosquitto import mosquitto
+from doorward.lab.stage import DECISION_S, Stage, door_settings, free_port, make_site, open_stage
+from doorward.shared.frames import to_frame
+from doorward.shared.images import read_image
+from doorward.shared.supervisor import units_of
+
+DOOR = "bench"
+MODALITIES = ("fingerprint", "face")
+"""In the order of publishing. The slower goes last, so that it has no head start on the clock."""
+SETTLE_S = 0.05
+
+
+class Visit(NamedTuple):
+    person: str
+    files: dict[str, Path]
+
+
+class Opening(NamedTuple):
+    total_ms: float
+    """From just before the last sample is sealed and sent, until the unlock frame reaches the board."""
+    matcher_ms: float
+    """The slowest matcher's own time."""
+
+
+@dataclass
+class Rig:
+    stage: Stage
+    sensors: dict[str, Bus]
+    start_s: float
+
+    def attempt(self, visit: Visit, burst: int = 1) -> Opening | None:
+        """None if the door stayed shut. The face is sent as `burst` frames."""
+        frames = {
+            m: (to_frame(read_image(visit.files[m])),) * (burst if m == "face" else 1) for m in MODALITIES
+        }
+        unlocks, recorder = self.stage.boards[DOOR].unlocks, self.stage.recorder
+        unlocks.clear()
+        recorder.clear()
+        sent_at, person = asyncio.run(self._present(frames))
+        time.sleep(SETTLE_S)
+        if not unlocks:
+            return None
+        if person != visit.person:
+            raise Problem(f"a wrong opening: {visit.person} was taken for {person}")
+        return Opening((unlocks[0] - sent_at) * 1000, max(one.message.ms for one in recorder.heard(SCORES)))
+
+    async def _present(self, frames: dict[str, tuple[Frame, ...]]) -> tuple[float, str | None]:
+        async with self.stage.admin.attempt(DOOR, Trigger()) as (attempt, ended):
+            await asyncio.sleep(SETTLE_S)  # Sensors take their time, too.
+            for modality, bus in self.sensors.items():
+                sample = Presentation(attempt=attempt.id, number=0, frames=frames[modality])
+                sent_at = time.monotonic()
+                bus.publish(SAMPLE, sample, door=DOOR, modality=modality)
+            return sent_at, (await asyncio.wait_for(ended, DECISION_S)).person
+
+    def enrol_visitors(self, inputs: Inputs) -> tuple[list[Visit], list[float]]:
+        """Joins fingers to faces. Gives the visits that their other samples make, and each enrolment's seconds."""
+        visits, times_s = [], []
+        pairs = zip(*(inputs.people(modality, 20) for modality in MODALITIES), strict=False)
+        for number, own in enumerate(pairs):
+            person, files = f"visitor-{number}", dict(zip(MODALITIES, own, strict=True))
+            samples = {m: [read_image(path) for path in files[m][: galleries.SAMPLES]] for m in MODALITIES}
+            began = time.perf_counter()
+            with suppress(Problem):  # A sample is too poor, or the public set has this face twice.
+                self.stage.enrol(person, samples)
+                times_s.append(time.perf_counter() - began)
+                others = itertools.product(*(files[m][galleries.SAMPLES :] for m in MODALITIES))
+                visits += [Visit(person, dict(zip(MODALITIES, paths, strict=True))) for paths in others]
+        if not visits:
+            raise Problem("no visitor could be enrolled")
+        return visits, times_s
+
+
+@contextmanager
+def open_rig(size: int, *, spoof_check: bool = False) -> Iterator[Rig]:
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="doorward-")))
+        site = make_site(
+            folder,
+            doors={DOOR: door_settings(folder, DOOR, dict.fromkeys(MODALITIES, "replay"))},
+            broker={"kind": "mosquitto", "port": free_port(), "tls": True},
+            **({} if spoof_check else {"throwaway": "trial"}),
+        )
+        stack.enter_context(mosquitto(site))
+        crowd.fill(site, {modality: galleries.crowd(modality, size) for modality in MODALITIES})
+        sensors = {s.modalities[0]: site.bus(s) for s in site.seats() if s.role == Role.SENSOR}
+        for bus in sensors.values():
+            stack.enter_context(bus).wait_connected(10)
+        began = time.perf_counter()
+        services = units_of(site, [seat for seat in site.seats() if seat.role != Role.SENSOR])
+        stage = stack.enter_context(open_stage(site, core=services))
+        yield Rig(stage, sensors, time.perf_counter() - began)

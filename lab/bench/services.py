@@ -1,0 +1,92 @@
+"""What services cost besides their work: the time to start, memory, and CPU while nobody is at the door."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import psutil
+
+from doorward.bus.errors import Problem
+from doorward.lab.bench.figures import Figure, Peer, Target
+from doorward.lab.bench.inputs import Inputs
+from doorward.lab.bench.rig import DOOR, open_rig
+from doorward.lab.bench.timing import peak_mb
+from doorward.lab.devices.bitalino import BitalinoBoard
+from doorward.lab.stage import Stage, door_settings, make_site, open_stage
+from doorward.shared.supervisor import RESTART_S, START_S, Unit
+
+BACK_WITHIN = Target("at most", 5)
+PI_SERVICES = ("fingerprint-sensor", "camera", "biosignal-sensor", "door-actuator")
+IDLE_S = 20
+
+
+def restart(inputs: Inputs) -> Iterator[Figure]:
+    for size in inputs.sizes:
+        with open_rig(size) as rig:
+            stage = rig.stage
+            yield Figure(f"{size:,} people: all services start at once", rig.start_s, "s")
+            visit = next(visit for visit in rig.enrol_visitors(inputs)[0] if rig.attempt(visit))
+            matchers = [unit for unit in stage.supervisor.processes if unit.service.endswith("-matcher")]
+            for unit in matchers:
+                work = f"  {unit.service}'s peak memory"
+                yield Figure(
+                    work, peak_mb(stage.supervisor.processes[unit].pid), "MB", target=Target("at most", 1000)
+                )
+            for unit in list(stage.supervisor.processes):
+                yield Figure(
+                    f"  {unit.service}, killed, is back", _back_s(stage, unit), "s", target=BACK_WITHIN
+                )
+            time.sleep(1)
+            first, *later = (opening.total_ms for _ in range(10) if (opening := rig.attempt(visit)))
+            yield Figure("  The first attempt after that", first, "ms", Peer("later ones", median(later)))
+
+
+def idle(inputs: Inputs) -> Iterator[Figure]:
+    """A door with every sensor, each through its real driver, and a console, after one visitor."""
+    with TemporaryDirectory(prefix="doorward-") as name, BitalinoBoard(Path(name, "bitalino")) as board:
+        sources = {"fingerprint": "simulated-fpc1011", "face": "simulated-camera"}
+        door = door_settings(Path(name), DOOR, sources) | {"policy": {"extra": ["ecg", "pulse"]}}
+        door["attempt_s"] = 3
+        for channel, modality in enumerate(("ecg", "pulse"), 1):
+            door["sensors"][modality] = {"source": "bitalino", "port": board.port, "channel": channel}
+        with open_stage(make_site(Path(name), doors={DOOR: door}), [Unit("console")]) as stage:
+            stage.present(DOOR, {modality: inputs.files(modality, 1)[0] for modality in sources})
+            time.sleep(door["attempt_s"] + 1)
+            stage.present(DOOR, {})
+            time.sleep(door["attempt_s"] + 1)
+            processes = {
+                unit.service: psutil.Process(p.pid) for unit, p in stage.supervisor.processes.items()
+            }
+            memory = [processes[service].memory_full_info() for service in PI_SERVICES]
+            shares = _cpu_shares(processes, inputs.repeats(IDLE_S))
+    under = Target("at most", 300)
+    yield Figure("A Pi's four services, resident (RSS)", sum(m.rss for m in memory) / 1e6, "MB", target=under)
+    yield Figure("  Counting shared pages once (PSS)", sum(m.pss for m in memory) / 1e6, "MB", target=under)
+    camera = shares.pop("camera")
+    work = f"Idle CPU of {len(shares)} services, all but the camera"
+    yield Figure(work, sum(shares.values()), "% of a core", target=Target("at most", 3))
+    for service in sorted(shares, key=shares.__getitem__, reverse=True)[:3]:
+        yield Figure(f"  {service}", shares[service], "% of a core")
+    yield Figure("Idle CPU of the camera, on a simulated dark scene", camera, "% of a core")
+
+
+def _back_s(stage: Stage, unit: Unit) -> float:
+    """Until it says that it is ready, with the time that the supervisor takes to notice."""
+    time.sleep(RESTART_S)
+    killed_at = time.time()
+    stage.supervisor.processes[unit].kill()
+    time.sleep(0.1)
+    while (status := stage.supervisor.health.status(unit.service, unit.instance)).state != "ready":
+        if time.time() - killed_at > START_S:
+            raise Problem(f"{unit.service} did not come back: {status.detail}")
+        time.sleep(0.01)
+    return time.time() - killed_at
+
+
+def _cpu_shares(processes: dict[str, psutil.Process], seconds: float) -> dict[str, float]:
+    for process in processes.values():
+        process.cpu_percent()
+    time.sleep(seconds)
+    return {service: process.cpu_percent() for service, process in processes.items()}
