@@ -11,6 +11,8 @@ import pytest
 from packaging.specifiers import SpecifierSet
 
 PACKAGES = ("bus", "shared", "services", "lab", "cli")
+PEERS = ("dlib", "nbis", "neurokit2", "pyeer")
+"""`doorward bench` compares with those that are installed."""
 
 
 def canonical(requirement):
@@ -22,7 +24,10 @@ def test_all_names_every_library_that_the_source_imports(root):
     extras = project["optional-dependencies"]
     declared = {
         canonical(requirement)
-        for requirements in (project["dependencies"], *(extras[name] for name in extras.keys() - {"dev"}))
+        for requirements in (
+            project["dependencies"],
+            *(extras[name] for name in extras.keys() - {"dev", "dlib"}),
+        )
         for requirement in requirements
     }
     imported = {
@@ -32,7 +37,7 @@ def test_all_names_every_library_that_the_source_imports(root):
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Import | ast.ImportFrom)
         for name in ([node.module] if isinstance(node, ast.ImportFrom) else [a.name for a in node.names])
-    } - sys.stdlib_module_names
+    } - {*sys.stdlib_module_names, *PEERS}
     providers = packages_distributions()
     assert {
         name for name in imported if not declared & set(map(canonical, providers.get(name, [name])))
