@@ -8,7 +8,6 @@ from pathlib import Path
 import cv2
 
 from doorward.bus.messages import Decision
-from doorward.bus.topics import DECISION
 from doorward.lab.people import faces, fingers, hearts, veins
 from doorward.lab.stage import Stage, door_settings, make_site
 from doorward.shared import plugins
@@ -38,7 +37,8 @@ DOORS = {
         "pulse": "simulated-bitalino",
     },
 }
-WALK_UP_S = 0.4
+UNLOCK_WAIT_S = 3.0
+WALK_UP_S = 0.5
 """Time for the sensors to see that the last person has left."""
 
 
@@ -69,7 +69,7 @@ SCENES = (
     Scene(
         "The colleague's finger, with the member's veins",
         "lab",
-        {"ecg": "colleague", "pulse": "colleague", "vein": "member", "fingerprint": "colleague"},
+        {"vein": "member", "fingerprint": "colleague"},
         None,
     ),
 )
@@ -78,7 +78,7 @@ SCENES = (
 def make_demo_site(folder: Path, face_algorithm: str, camera: str | None) -> Site:
     doors = {door: door_settings(folder, door, sources) for door, sources in DOORS.items()}
     doors["lab"] |= {
-        "policy": {"require": ["fingerprint", "vein", "ecg"], "extra": ["pulse"]},
+        "policy": {"require": ["fingerprint", "vein"], "extra": ["ecg", "pulse"]},
         "attempt_s": 30,
     }
     doors["lab"]["sensors"]["vein"]["triggers"] = False
@@ -131,19 +131,15 @@ def enrol_cast(stage: Stage) -> None:
 
 
 def play(stage: Stage, scene: Scene, take: int) -> tuple[Decision, bool]:
-    """The decision, and whether an unlock frame reached the board. The sensors trigger the attempt themselves."""
+    """The decision, and whether an unlock frame reached the board."""
     files = {}
     for modality, role in scene.presents.items():
         takes = sorted((stage.site.folder / "cast" / role / modality).iterdir())
         files[modality] = takes[take % len(takes)]
     board = stage.boards[scene.door]
     unlocks = len(board.unlocks)
-    stage.recorder.clear()
-    stage.present(scene.door, files)
-    try:
-        decision = stage.recorder.first(DECISION, door=scene.door)
-    finally:
-        stage.present(scene.door, {})
+    decision = stage.walk_up(scene.door, files)
+    stage.recorder.until(lambda: decision.outcome == "reject" or len(board.unlocks) > unlocks, UNLOCK_WAIT_S)
     time.sleep(WALK_UP_S)
     return decision, len(board.unlocks) > unlocks
 

@@ -13,10 +13,11 @@ import tomli_w
 from doorward.bus.codec import Received
 from doorward.bus.errors import Problem
 from doorward.bus.messages import Decision, Trigger, new_token
-from doorward.bus.topics import ABSENCE, DECISION, EVENT, FEEDBACK, SCORES, STATE, M, Topic
+from doorward.bus.topics import ABSENCE, DECISION, EVENT, FEEDBACK, SCORES, STATE, TRIGGER, M, Topic
 from doorward.lab.devices.board import SimulatedBoard
 from doorward.shared.admin import Admin, Taken
 from doorward.shared.frames import to_frame
+from doorward.shared.policy import HEART_SIGNALS
 from doorward.shared.provision import provision
 from doorward.shared.samples import Sample
 from doorward.shared.site import ADMIN, Site
@@ -107,8 +108,24 @@ class Stage:
         for modality in self.site.settings.doors[door].wired:
             for link in self._inbox(door, modality).iterdir():
                 link.unlink()
-        for modality, path in files.items():
-            (self._inbox(door, modality) / new_token()).symlink_to(path.resolve())
+        self._add(door, files)
+
+    def walk_up(self, door: str, files: Mapping[str, Path]) -> Decision:
+        """One person's visit. Heart signals come first, at a button, or the door would not wait for them."""
+        hearts = {modality: path for modality, path in files.items() if modality in HEART_SIGNALS}
+        self.recorder.clear()
+        try:
+            self.present(door, hearts)
+            if hearts:
+                self.admin.bus.publish(TRIGGER, Trigger(), door=door)
+                self.recorder.until(
+                    lambda: len(self.recorder.heard(SCORES)) == len(hearts) or self.recorder.heard(DECISION),
+                    DECISION_S,
+                )
+            self._add(door, {modality: path for modality, path in files.items() if modality not in hearts})
+            return self.recorder.first(DECISION, door=door)
+        finally:
+            self.present(door, {})
 
     def press_button(self, door: str, claim: str | None = None) -> Decision:
         """An attempt that no sensor triggers."""
@@ -122,6 +139,10 @@ class Stage:
                 return decision
 
         return asyncio.run(attempt())
+
+    def _add(self, door: str, files: Mapping[str, Path]) -> None:
+        for modality, path in files.items():
+            (self._inbox(door, modality) / new_token()).symlink_to(path.resolve())
 
     def _inbox(self, door: str, modality: str) -> Path:
         folder = self.site.folder / "inbox" / door / modality

@@ -12,7 +12,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from doorward.bus.client import Bus
 from doorward.bus.identity import DirectoryFile
-from doorward.bus.topics import DECISION, STATE
+from doorward.bus.topics import STATE
 from doorward.lab.people.fingers import finger
 from doorward.lab.people.veins import hand
 from doorward.lab.stage import door_settings, free_port, make_site, open_stage
@@ -48,10 +48,7 @@ class Site:
         files = {"vein": self.file("vein", vein), "fingerprint": self.file("fingerprint", fingerprint)}
         time.sleep(0.2)  # For the files to settle, and the sensors to see that the last person has left.
         before = len(self.unlocks["front"])
-        self.recorder.clear()
-        self.stage.present("front", files)
-        decision = self.recorder.first(DECISION, door="front")
-        self.stage.present("front", {})
+        decision = self.stage.walk_up("front", files)
         return decision, self._unlocked("front", before, decision)
 
     def press(self, fingerprint=None, vein=None, claim=None):
