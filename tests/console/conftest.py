@@ -1,0 +1,174 @@
+"""One small site for the whole folder, and one Chromium whose camera plays a file."""
+
+import asyncio
+import os
+import re
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import cv2
+import httpx
+import numpy as np
+import pytest
+
+from doorward.bus import procedures as p
+from doorward.lab import demo
+from doorward.lab.people import faces
+from doorward.lab.stage import door_settings, make_site, open_stage
+from doorward.services.console.setup import address, reset_password, setup_token
+from doorward.shared import plugins
+from doorward.shared.supervisor import Unit
+from doorward.shared.tuning import save_tuning
+
+PASSWORD = "a password for tests"
+CHROMIUM_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--use-fake-ui-for-media-stream",
+    "--use-fake-device-for-media-stream",
+]
+WAIT_MS = 30_000
+
+
+@pytest.fixture(scope="package")
+def stage(tmp_path_factory):
+    """`front` takes faces from its screen, and `store` from a camera of its own."""
+    folder = tmp_path_factory.mktemp("site")
+    doors = {
+        "front": door_settings(folder, "front", {"fingerprint": "simulated-fpc1011"}),
+        "store": door_settings(
+            folder, "store", {"fingerprint": "simulated-fpc1011", "face": "simulated-camera"}
+        ),
+    }
+    doors["front"]["sensors"]["face"] = {"source": "screen"}
+    for door in doors.values():
+        door["lock"] |= {"unlock_s": 2, "contact": True}
+    algorithm = "default" if os.environ.get("DOORWARD_MODELS") else "sift"
+    matchers = {"face": {"algorithms": [algorithm]}}
+    site = make_site(folder, throwaway="demo", timezone="Asia/Tokyo", doors=doors, matchers=matchers)
+    if algorithm == "sift":
+        sift = plugins.load_algorithm("face", "sift")
+        sift.calibration = faces.DEMO_SIFT_CALIBRATION
+        save_tuning(site, "face", sift)
+    for role in ("member", "stranger"):
+        for modality in site.settings.modalities:
+            for impression in range(4):
+                demo.write_cast_file(
+                    site, role, modality, impression, demo.sample_of(role, modality, impression)
+                )
+    with open_stage(site, [Unit("console")]) as running:
+        yield running
+
+
+@pytest.fixture
+def ask(stage):
+    """Asks the registry, behind the console's back. In a thread, as Playwright has this one's event loop."""
+    with ThreadPoolExecutor(1) as thread:
+        yield lambda procedure, request, **address: thread.submit(
+            asyncio.run, stage.admin.ask(procedure, request, **address)
+        ).result()
+
+
+@pytest.fixture
+def site(stage, ask):
+    """With nobody in it, and no password."""
+    stage.recorder.clear()
+    reset_password(stage.site)
+    yield stage.site
+    for profile in ask(p.LIST_PEOPLE, p.PeopleQuery()).profiles:
+        ask(p.ERASE, p.Who(id=profile.person.id))
+    for door in stage.site.settings.doors:
+        stage.present(door, {})
+
+
+@pytest.fixture
+def visitor(site):
+    """Makes a client with no credentials, which names the console as its origin as a browser does."""
+    with ExitStack() as stack:
+        options = {"base_url": address(site), "headers": {"origin": address(site)}, "timeout": 60}
+        yield lambda: stack.enter_context(httpx.Client(trust_env=False, verify=False, **options))
+
+
+@pytest.fixture
+def manager(site, visitor):
+    client = visitor()
+    answer = client.post("/setup", data={"token": setup_token(site), "password": PASSWORD, "again": PASSWORD})
+    assert answer.status_code == 303
+    return client
+
+
+@pytest.fixture
+def pair(manager, visitor):
+    """Makes a client that is a door's screen."""
+
+    def paired(door, personal=False):
+        offer = {"door": door, "label": "Test screen", "personal": personal}
+        shown = manager.post("/screens", data=offer, follow_redirects=True).text
+        screen = visitor()
+        assert (
+            screen.post("/pair", data={"code": re.search(r'"secret">([\d ]+)', shown)[1]}).status_code == 303
+        )
+        return screen
+
+    return paired
+
+
+@pytest.fixture
+def member(stage, site):
+    """Enrols the cast's member, under any identifier."""
+
+    def enrol(identifier="member", name="Simulated member"):
+        samples = {m: [demo.sample_of("member", m, n) for n in range(2)] for m in site.settings.modalities}
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(stage.enrol, identifier, samples, name=name).result()
+
+    return enrol
+
+
+@pytest.fixture(scope="module")
+def film(tmp_path_factory):
+    """`film(frames)` is what the fake camera loops, at 30 frames a second, from when it is next opened."""
+    path = tmp_path_factory.mktemp("camera") / "camera.mjpeg"
+
+    def load(frames):
+        path.with_suffix(".new").write_bytes(
+            b"".join(cv2.imencode(".jpg", frame)[1].tobytes() for frame in frames)
+        )
+        path.with_suffix(".new").replace(path)
+
+    load([np.full((480, 640, 3), 90, np.uint8)])
+    load.path = path
+    return load
+
+
+@pytest.fixture(scope="module")
+def browser(tool, film):
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=WAIT_MS)
+    with sync_playwright() as playwright:
+        flags = [*CHROMIUM_FLAGS, f"--use-file-for-fake-video-capture={film.path}"]
+        yield playwright.chromium.launch(executable_path=tool("chromium"), args=flags)
+
+
+@pytest.fixture
+def open_page(browser, site):
+    """Opens a page with a client's cookies, or none. A script's error or a breach of the CSP fails the test."""
+    errors = []
+
+    def opened(client=None, **options):
+        context = stack.enter_context(browser.new_context(base_url=address(site), **options))
+        cookies = client.cookies.items() if client else []
+        context.add_cookies([{"name": name, "value": value, "url": address(site)} for name, value in cookies])
+        page = context.new_page()
+        page.set_default_timeout(WAIT_MS)
+        page.on("pageerror", lambda error: errors.append(str(error)))
+        page.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))
+        return page
+
+    with ExitStack() as stack:
+        yield opened
+    assert not errors

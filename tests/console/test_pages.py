@@ -1,0 +1,201 @@
+"""What a manager and a door screen can do, without a browser."""
+
+import csv
+import io
+import json
+import re
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+
+from doorward.bus import procedures as p
+from doorward.bus.records import Templates
+from doorward.bus.topics import DECISION, STATE
+from doorward.lab import demo
+from doorward.shared.supervisor import Unit
+
+NAME = "<b>=1+1/#"
+FORMULA = "=1+1"
+
+
+def add(manager, identifier, **details):
+    answer = manager.post(
+        "/people/new", data={"id": identifier, "name": identifier, "groups": "everyone"} | details
+    )
+    assert answer.status_code == 303, answer.text
+
+
+def event(client, path, wanted):
+    with client.stream("GET", path) as stream:
+        events = (json.loads(line[5:]) for line in stream.iter_lines() if line.startswith("data:"))
+        for _, one in zip(range(200), events, strict=False):
+            if wanted(one):
+                return one
+    raise AssertionError("no such event came")
+
+
+def import_file(manager, text):
+    shown = manager.post("/people/import", files={"file": text.encode()}, follow_redirects=True)
+    return shown.text, manager.post("/people/import/confirm", data=dict(shown.url.params))
+
+
+def test_a_name_stays_text(manager):
+    manager.post("/group", data={"name": NAME, "new": "on", "every_door": "on", "any_time": "on"})
+    add(manager, NAME, groups=NAME)
+    add(manager, FORMULA)
+    for path in ("/people", "/person", "/groups", "/audit", "/enrol", "/person/erase"):
+        html = manager.get(path, params={"id": NAME}).text
+        assert NAME not in html and "&lt;b&gt;=1+1/#" in html
+    for path in ("/people.csv", "/audit.csv"):
+        rows = csv.DictReader(io.StringIO(manager.get(path).content.decode("utf-8-sig")))
+        assert {row["name"] for row in rows} >= {NAME, f"'{FORMULA}"}
+    assert (
+        "0 to add, 0 to change</b>, 2 unchanged" in import_file(manager, manager.get("/people.csv").text)[0]
+    )
+    manager.post("/group/delete", data={"name": NAME, "sure": "on"})
+
+
+def test_an_import_is_all_or_nothing(manager, ask):
+    shown, confirmed = import_file(manager, "id,name,groups,expires\na,A,,\nb,B,nowhere,\nc,C,,01/02/2031\n")
+    assert "Line 3: there is no group" in shown and "Line 4: " in shown
+    assert confirmed.status_code == 400
+    assert ask(p.LIST_PEOPLE, p.PeopleQuery()).total == 0
+    assert import_file(manager, "id,name\na,A\nb,B\n")[1].status_code == 303
+    assert ask(p.LIST_PEOPLE, p.PeopleQuery(group="Everyone")).total == 2
+
+
+def test_saving_details_does_not_lift_a_suspension(manager, ask):
+    add(manager, "a")
+    manager.post("/person/suspend", data={"id": "a", "on": "on"})
+    manager.post("/person", data={"id": "a", "name": "B", "expires": "2031-02-03", "unlock_s": "20"})
+    person = ask(p.GET_PERSON, p.Who(id="a")).person
+    assert (person.name, str(person.expires), person.unlock_s, person.suspended) == (
+        "B",
+        "2031-02-03",
+        20,
+        True,
+    )
+    assert "is taken" in manager.post("/people/new", data={"id": "A", "name": "Another"}).text
+
+
+def test_remote_opening_and_lock_down(stage, manager):
+    unlocks = stage.boards["store"].unlocks
+    before = len(unlocks)
+    manager.post("/doors/lock-down", data={"door": ["front", "store"], "on": "on"})
+    assert "locked down" in manager.post("/doors/open", data={"door": "store"}).text
+    assert manager.get("/").text.count(">Lock-down<") == 2
+    manager.post("/doors/lock-down", data={"door": ["front", "store"]})
+    assert manager.post("/doors/open", data={"door": "store"}).status_code == 303
+    assert stage.recorder.until(lambda: len(unlocks) == before + 1, 10)
+    newest = manager.get("/audit.csv", params={"door": "store", "kind": "accept"}).text.splitlines()[1]
+    assert "opened remotely,console" in newest and "+09:00" in newest
+
+
+def test_a_code_opens_only_from_its_doors_fixed_screen(stage, manager, pair):
+    add(manager, "a")
+    shown = manager.post(
+        "/person/code", data={"id": "a", "door": "front", "allow": "on"}, follow_redirects=True
+    )
+    typed = {"id": "a", "number": re.search(r'"secret">([\d ]+)', shown.text)[1]}
+    assert typed["number"] not in manager.get("/person?id=a").text
+    assert (
+        "only on the screen at the door"
+        in pair("front", personal=True).post("/screen/keypad", data=typed).text
+    )
+    for door, outcome in (("store", "reject"), ("front", "accept")):
+        pair(door).post("/screen/keypad", data=typed)
+        assert stage.recorder.first(DECISION, door=door).outcome == outcome
+
+
+def test_a_pin_has_the_door_verify_that_person_alone(stage, site, manager, member, pair):
+    member()
+    add(manager, "other")
+    screen = pair("store")
+    files = {m: site.folder / "cast" / "member" / m / "3.png" for m in ("face", "fingerprint")}
+    for person, outcome in (("other", "reject"), ("member", "accept")):
+        manager.post("/person/pin", data={"id": person, "pin": "2468"})
+        assert screen.post("/screen/keypad", data={"id": person, "number": "1357"}).status_code == 400
+        stage.recorder.clear()
+        assert screen.post("/screen/keypad", data={"id": person, "number": "2468"}).status_code == 204
+        stage.present("store", files)
+        assert stage.recorder.first(DECISION).outcome == outcome
+        stage.present("store", {})
+        time.sleep(demo.WALK_UP_S)
+
+
+def test_frames_count_only_for_the_screens_own_live_attempt(stage, manager, pair):
+    phone, elsewhere = pair("front", personal=True), pair("front", personal=True)
+    jpeg = cv2.imencode(".jpg", demo.sample_of("member", "face", 0).pixels)[1].tobytes()
+
+    def guidance(screen, attempt):
+        return screen.post(
+            "/screen/frame", params={"attempt": attempt, "modality": "face"}, content=jpeg
+        ).json()
+
+    phone.post("/screen/start")
+    attempt = event(phone, "/screen/events", lambda view: view["camera"] == "face")["attempt"]
+    assert event(elsewhere, "/screen/events", bool)["phase"] == "idle"
+    assert guidance(phone, attempt)["pose"] == "frontal"
+    assert guidance(elsewhere, attempt) is None
+    assert guidance(phone, "0" * 32) is None
+    manager.post("/doors/open", data={"door": "front"})
+    assert guidance(phone, attempt) is None
+
+
+def test_enrolling_from_a_doors_sensor_needs_consent_and_a_person(stage, site, manager, ask):
+    add(manager, "a")
+    assert manager.post("/enrol", data={"id": "a"}).status_code == 400
+    draft = dict(manager.post("/enrol", data={"id": "a", "agreed": "on"}, follow_redirects=True).url.params)
+    stage.present("store", {"face": site.folder / "cast" / "member" / "face" / "0.png"})
+    assert (
+        manager.post("/enrol/sensor", params=draft | {"modality": "face", "door": "store"}).json()["count"]
+        == 1
+    )
+    ask(p.ERASE, p.Who(id="a"))
+    add(manager, "a")
+    assert "erased since" in manager.post("/enrol/finish", params=draft).text
+    assert ask(p.GET_PERSON, p.Who(id="a")).enrolled == {}
+
+
+def test_a_test_attempt_says_who_was_recognised(stage, site, manager, member):
+    member()
+    with ThreadPoolExecutor(1) as thread:
+        form = {"id": "member", "door": "store"}
+        tested = thread.submit(manager.post, "/enrol/test", data=form, follow_redirects=True)
+        assert stage.recorder.until(lambda: any(h.message.attempt for h in stage.recorder.heard(STATE)), 10)
+        stage.present(
+            "store", {m: site.folder / "cast/member" / m / "2.png" for m in ("face", "fingerprint")}
+        )
+        assert "Recognised as Simulated member, and let in. Evidence: " in tested.result().text
+
+
+def test_it_shows_who_must_enrol_again(site, manager, ask):
+    add(manager, "up-to-date")
+    running = {"modality": "fingerprint", "algorithm": site.settings.algorithms("fingerprint")[0]}
+    old = {"fingerprint": Templates(algorithm="retired", version=1, packed=(b"old",))}
+    for _ in range(100):  # Until the matcher has heard of the last test's erasures.
+        found = {"fingerprint": ask(p.LOOKUP, p.Lookup(templates=()), **running)}
+        if ask(p.ENROL, p.Enrol(id="left-behind", consent="Yes", templates=old, lookalikes=found)).done:
+            break
+    assert "1 person has yet to enrol again" in manager.get("/people").text
+    listed = manager.get("/people?outdated=true").text
+    assert "left-behind" in listed and "up-to-date" not in listed
+
+
+def test_an_alarm_shows_and_an_offline_door_looks_offline(stage, manager, pair):
+    assert stage.recorder.until(lambda: not stage.boards["store"].unlocked, 5)
+    time.sleep(1.2)  # A door that opens just as it relocks was not forced.
+    stage.boards["store"].set_door_open(True)
+    event(manager, "/events", lambda regions: "store is forced open" in regions.get("alarms", ""))
+    stage.boards["store"].set_door_open(False)
+
+    screen, unit = pair("store"), Unit("door-actuator", "store", ("--door", "store"))
+    with manager.stream("GET", "/events") as stream:
+        lines = (line for line in stream.iter_lines() if "state-store" in line)
+        next(lines)
+        stage.supervisor.processes[unit].kill()
+        state = next(json.loads(line[5:])["state-store"] for line in lines if "Offline" in line)
+        assert "ocked" not in state
+        assert "Out of service" in screen.get("/screen").text
+        next(line for line in lines if "Locked" in line)  # The supervisor starts it again.

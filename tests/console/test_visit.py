@@ -1,0 +1,127 @@
+"""The screens' side of the exchange with the matchers, on a clock of the test's own."""
+
+import cv2
+import pytest
+
+from doorward.bus.errors import Problem
+from doorward.bus.messages import Absence, Attempt, Feedback, Frame, Guidance, Trigger, new_token
+from doorward.lab.people.veins import hand
+from doorward.services.console.bursts import PATIENCE_S, Bursts, Shot, judge
+from doorward.services.console.memory import Throttle
+from doorward.services.console.state import Screen
+from doorward.services.console.visit import Visit
+from doorward.shared.settings import Door
+
+DOOR = Door(
+    lock={"simulated": True}, sensors={"fingerprint": {"source": "files"}, "face": {"source": "screen"}}
+)
+KIOSK, PHONE = (
+    Screen(id=new_token(), door="d", label="x", personal=own, mode="both") for own in (False, True)
+)
+CLAIM = new_token()
+
+
+@pytest.fixture
+def visit():
+    return Visit(Attempt(id=new_token(), trigger=Trigger(claim=CLAIM), remaining_s=45), DOOR, 0)
+
+
+def film(visit, at, *, pose="frontal", advice=None, quality=0.9, screen=KIOSK, frames=5):
+    frame = Frame(encoding="jpeg", data=str(quality).encode(), width=1, scale=1)
+    for _ in range(frames):
+        visit.add(screen, "face", Shot(frame, quality, Guidance(pose=pose, advice=advice)), at)
+
+
+def sent(visit, at):
+    return [message for _, message in visit.messages(at)]
+
+
+def answer(visit, at, number=0, **feedback):
+    visit.hear("face", Feedback(attempt=visit.attempt.id, number=number, algorithm="a", **feedback), at)
+
+
+def test_a_well_placed_face_goes_at_once_with_the_claim(visit):
+    film(visit, 1, frames=4)
+    assert not sent(visit, 1)
+    film(visit, 1, frames=1)
+    (sample,) = sent(visit, 1)
+    assert (sample.attempt, sample.number, len(sample.frames), sample.claim) == (
+        visit.attempt.id,
+        0,
+        5,
+        CLAIM,
+    )
+
+
+def test_a_face_off_centre_is_guided_and_then_its_best_burst_goes(visit):
+    for at, quality in ((1, 0.6), (2, 0.8), (3, 0.7)):
+        film(visit, at, advice="left", quality=quality)
+    assert not sent(visit, 3)
+    assert {frame.data for frame in sent(visit, 1 + PATIENCE_S)[0].frames} == {b"0.8"}
+
+
+def test_the_best_goes_at_the_last_call_however_poor(visit):
+    film(visit, 1, pose="turned", quality=0.3)
+    film(visit, 2, pose="none", quality=0)
+    assert not sent(visit, 41)
+    assert {frame.data for frame in sent(visit, 43)[0].frames} == {b"0.3"}
+
+
+@pytest.mark.parametrize(
+    ("feedback", "numbers"),
+    [({}, []), ({"refusal": "blurred"}, [1]), ({"refusal": "a photo", "final": "spoof"}, [])],
+)
+def test_another_sample_follows_only_a_refusal_that_is_not_final(visit, feedback, numbers):
+    film(visit, 1)
+    sent(visit, 1)
+    film(visit, 1.5)
+    answer(visit, 1.5, number=7, refusal="of some other sample")
+    assert not sent(visit, 2.5)
+    answer(visit, 2.5, **feedback)
+    assert not sent(visit, 4)
+    film(visit, 4)
+    assert [sample.number for sample in sent(visit, 4)] == numbers
+
+
+def test_a_silent_matcher_gets_the_same_sample_thrice_and_then_is_a_fault(visit):
+    film(visit, 1)
+    *samples, last = (message for at in range(1, 20) for message in sent(visit, at))
+    assert samples == [samples[0]] * 3
+    assert isinstance(last, Absence) and last.cause == "fault"
+
+
+def test_a_phone_takes_part_only_once_it_joins_and_then_alone(visit):
+    film(visit, 1, screen=PHONE)
+    film(visit, 1, advice="left")
+    visit.join(PHONE)
+    film(visit, 2)
+    assert not sent(visit, 44)
+    film(visit, 44, screen=PHONE)
+    assert sent(visit, 44)
+
+
+def test_nothing_is_kept_past_the_end(visit):
+    film(visit, 1)
+    visit.forget()
+    assert not sent(visit, 44)
+
+
+def test_of_a_hand_the_sharpest_frame_is_kept():
+    sharp = hand(0, 0).pixels
+    views = [cv2.imencode(".jpg", cv2.blur(sharp, (side, side)))[1].tobytes() for side in (9, 5, 1, 5, 9)]
+    bursts = Bursts()
+    for jpeg in views:
+        bursts.add(judge("vein", jpeg), 0)
+    assert bursts.is_due(0) and [frame.data for frame in bursts.best()] == [views[2]]
+
+
+def test_guesses_are_throttled_per_guesser():
+    now = [0.0]
+    throttle = Throttle(lambda: now[0])
+    for _ in range(5):
+        throttle.count("one")
+    with pytest.raises(Problem, match="too many"):
+        throttle.count("one")
+    throttle.count("another")
+    now[0] = 61
+    throttle.count("one")
