@@ -6,7 +6,7 @@ demo: install
 	.venv/bin/doorward demo $(ARGS)
 
 test: install
-	.venv/bin/pytest $(ARGS)
+	.venv/bin/pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
 install: .venv/installed
 

@@ -14,7 +14,7 @@ import structlog
 from doorward.bus import codec
 from doorward.bus.codec import Dropped, Received
 from doorward.bus.errors import Problem
-from doorward.bus.identity import DirectoryFile, Secrets
+from doorward.bus.identity import DirectoryFile, Secrets, password_digest
 from doorward.bus.link import Endpoint, Link
 from doorward.bus.messages import Status, new_token
 from doorward.bus.topics import STATUS, M, Topic
@@ -93,6 +93,9 @@ class Bus:
         **only: str,
     ) -> None:
         """To all of `topic` that this party may read, or `only` some of it. A `group` shares the load."""
+        if group:
+            # Mosquitto lets any login join any group, and so make its messages go missing. This name is secret.
+            group = password_digest(f"{self._me.password}/{group}")[:32]
         self._routes.append(_Route(topic, only, handler))
         for allowed in topic.filters(self.seat, publishing=False):
             self._link.subscribe(

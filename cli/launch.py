@@ -94,7 +94,7 @@ def _broker(site: Site) -> AbstractContextManager[None]:
 
     broker = site.settings.broker
     if broker.kind != "embedded":
-        raise Problem(f"{site.settings_path}: this site's broker is {broker.kind}, which runs by itself")
+        raise Problem(f"{site.settings_path}: this site's broker is Mosquitto; run `doorward mosquitto`")
     return embedded_broker(broker.host, broker.port, site.directory_path)
 
 
