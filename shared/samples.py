@@ -1,16 +1,18 @@
 """What a sensor hands to an algorithm. A sample carries no name or label, so none can sway a score."""
 
 from dataclasses import dataclass
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING
 
 from doorward.bus.errors import Problem
+
+if TYPE_CHECKING:  # The actuator and most commands need only the refusals, and numpy would cost each 15 MB.
+    import numpy as np
+    from numpy.typing import NDArray
 
 
 @dataclass(frozen=True)
 class Image:
-    pixels: NDArray[np.uint8]
+    pixels: "NDArray[np.uint8]"
     """Grey (rows, columns) or BGR (rows, columns, 3)."""
     dpi: float = 500.0
     """Only fingerprints use it."""
@@ -18,7 +20,7 @@ class Image:
 
 @dataclass(frozen=True)
 class Signal:
-    values: NDArray[np.float32]
+    values: "NDArray[np.float32]"
     """One channel, in any unit. NaN marks a gap."""
     rate_hz: float
 

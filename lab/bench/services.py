@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -9,17 +10,21 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from doorward.bus.errors import Problem
+from doorward.bus.topics import DECISION
 from doorward.lab.bench.figures import Figure, Peer, Target
 from doorward.lab.bench.inputs import Inputs
 from doorward.lab.bench.rig import DOOR, open_rig
 from doorward.lab.bench.timing import peak_mb
 from doorward.lab.devices.bitalino import BitalinoBoard
+from doorward.lab.devices.fingerprint import FingerprintModule
 from doorward.lab.stage import Stage, door_settings, make_site, open_stage
+from doorward.shared.images import read_image
 from doorward.shared.supervisor import RESTART_S, START_S, Unit
 
 BACK_WITHIN = Target("at most", 5)
 PI_SERVICES = ("fingerprint-sensor", "camera", "biosignal-sensor", "door-actuator")
-IDLE_S = 20
+IDLE_S = 30
+SETTLE_S = 3
 
 
 def restart(inputs: Inputs) -> Iterator[Figure]:
@@ -44,23 +49,10 @@ def restart(inputs: Inputs) -> Iterator[Figure]:
 
 
 def idle(inputs: Inputs) -> Iterator[Figure]:
-    """A door with every sensor, each through its real driver, and a console, after one visitor."""
-    with TemporaryDirectory(prefix="doorward-") as name, BitalinoBoard(Path(name, "bitalino")) as board:
-        sources = {"fingerprint": "simulated-fpc1011", "face": "simulated-camera"}
-        door = door_settings(Path(name), DOOR, sources) | {"policy": {"extra": ["ecg", "pulse"]}}
-        door["attempt_s"] = 3
-        for channel, modality in enumerate(("ecg", "pulse"), 1):
-            door["sensors"][modality] = {"source": "bitalino", "port": board.port, "channel": channel}
-        with open_stage(make_site(Path(name), doors={DOOR: door}), [Unit("console")]) as stage:
-            stage.present(DOOR, {modality: inputs.files(modality, 1)[0] for modality in sources})
-            time.sleep(door["attempt_s"] + 1)
-            stage.present(DOOR, {})
-            time.sleep(door["attempt_s"] + 1)
-            processes = {
-                unit.service: psutil.Process(p.pid) for unit, p in stage.supervisor.processes.items()
-            }
-            memory = [processes[service].memory_full_info() for service in PI_SERVICES]
-            shares = _cpu_shares(processes, inputs.repeats(IDLE_S))
+    with _after_one_visitor(inputs) as stage:
+        processes = {unit.service: psutil.Process(p.pid) for unit, p in stage.supervisor.processes.items()}
+        memory = [processes[service].memory_full_info() for service in PI_SERVICES]
+        shares = _cpu_shares(processes, inputs.repeats(IDLE_S))
     under = Target("at most", 300)
     yield Figure("A Pi's four services, resident (RSS)", sum(m.rss for m in memory) / 1e6, "MB", target=under)
     yield Figure("  Counting shared pages once (PSS)", sum(m.pss for m in memory) / 1e6, "MB", target=under)
@@ -70,6 +62,31 @@ def idle(inputs: Inputs) -> Iterator[Figure]:
     for service in sorted(shares, key=shares.__getitem__, reverse=True)[:3]:
         yield Figure(f"  {service}", shares[service], "% of a core")
     yield Figure("Idle CPU of the camera, on a simulated dark scene", camera, "% of a core")
+
+
+@contextmanager
+def _after_one_visitor(inputs: Inputs) -> Iterator[Stage]:
+    """A console, and a door with the real drivers. The serial devices run here, so that they do not count."""
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="doorward-")))
+        module = stack.enter_context(FingerprintModule(folder / "module"))
+        bitalino = stack.enter_context(BitalinoBoard(folder / "bitalino"))
+        door = door_settings(folder, DOOR, {"face": "simulated-camera"}) | {
+            "policy": {"extra": ["ecg", "pulse"]}
+        }
+        door["sensors"] |= {
+            "fingerprint": {"source": "uart", "port": module.port},
+            "ecg": {"source": "bitalino", "port": bitalino.port, "channel": 1},
+            "pulse": {"source": "bitalino", "port": bitalino.port, "channel": 2},
+        }
+        stage = stack.enter_context(open_stage(make_site(folder, doors={DOOR: door}), [Unit("console")]))
+        stage.present(DOOR, {"face": inputs.files("face", 1)[0]})
+        module.platen.present(read_image(inputs.files("fingerprint", 1)[0]))
+        stage.recorder.first(DECISION)
+        stage.present(DOOR, {})
+        module.platen.present(None)
+        time.sleep(SETTLE_S)
+        yield stage
 
 
 def _back_s(stage: Stage, unit: Unit) -> float:
@@ -86,7 +103,9 @@ def _back_s(stage: Stage, unit: Unit) -> float:
 
 
 def _cpu_shares(processes: dict[str, psutil.Process], seconds: float) -> dict[str, float]:
-    for process in processes.values():
-        process.cpu_percent()
+    def used_s() -> dict[str, float]:
+        return {name: sum(process.cpu_times()[:2]) for name, process in processes.items()}
+
+    before = used_s()
     time.sleep(seconds)
-    return {service: process.cpu_percent() for service, process in processes.items()}
+    return {name: 100 * (after - before[name]) / seconds for name, after in used_s().items()}

@@ -14,8 +14,7 @@ from doorward.services.face_matcher.embedding import Embedding, stacked, unit
 from doorward.services.face_matcher.faces import Face, Floats, Pixels
 from doorward.services.face_matcher.litert import LiteModel
 from doorward.services.face_matcher.mesh import Mesh
-from doorward.services.face_matcher.sface_graph import SIDE_PX, sface_as_tflite
-from doorward.shared.models import SFACE, model_path
+from doorward.services.face_matcher.sface_cache import rebuilt_sface
 from doorward.shared.samples import Refusal
 from doorward.shared.stages import Picture, Stage
 
@@ -23,6 +22,7 @@ from doorward.shared.stages import Picture, Stage
 LANDMARKS_PX = np.array(
     [[38.29, 51.70], [73.53, 51.50], [56.03, 71.74], [41.55, 92.37], [70.73, 92.20]], np.float32
 )
+SIDE_PX = 112
 CODE_SIZE = 128
 MIN_SHARPNESS = 0.33  # Below it, different people start to get the same code.
 
@@ -36,7 +36,7 @@ class SFace(FaceAlgorithm[Embedding]):
     def __init__(self) -> None:
         super().__init__(NearOrFar())
         self._mesh = Mesh()
-        self._net = LiteModel(sface_as_tflite(model_path(SFACE)))
+        self._net = LiteModel(rebuilt_sface(SIDE_PX))
 
     def describe(self, face: Face) -> Embedding:
         codes = [self._net((bgr[..., ::-1].astype(np.float32) - 127.5) / 128)[0] for bgr in self.views(face)]

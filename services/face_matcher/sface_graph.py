@@ -18,7 +18,6 @@ from numpy.typing import NDArray
 
 from doorward.services.face_matcher.faces import Floats
 
-SIDE_PX = 112
 _TYPES = {
     "float32": schema.TensorType.FLOAT32,
     "int8": schema.TensorType.INT8,
@@ -36,10 +35,10 @@ class _Layer(NamedTuple):
     """Of the PReLU that follows. The last layer has none."""
 
 
-def sface_as_tflite(path: Path) -> bytes:
+def sface_as_tflite(path: Path, side_px: int) -> bytes:
     """The model takes an aligned RGB face, scaled as (x - 127.5) / 128, and gives 128 values."""
     *convolutions, last = _layers(onnx.load(path).graph)
-    graph = _Graph((1, SIDE_PX, SIDE_PX, 3))
+    graph = _Graph((1, side_px, side_px, 3))
     for layer in convolutions:
         if layer.weights.shape[1] == 1:
             graph.dense(layer, (*graph.shape[:3], len(layer.bias)))
