@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from doorward.bus.calls import Caller
@@ -13,6 +14,8 @@ from doorward.shared.gallery import Gallery
 from doorward.shared.templates import unpack_template
 
 PAGE = 200
+LANES = 3
+"""Pages asked for at once, so that the registry, the broker and the matcher work at the same time."""
 TIMEOUT_S = 3.0
 
 
@@ -54,13 +57,18 @@ async def catch_up(old: Replica | None, caller: Caller, modality: str, algorithm
     }
     if old and len(entries) == len(held) == len(manifest.people):
         return Replica(manifest, entries, old.gallery)
-    while missing := [person for person in manifest.people if person not in entries][:PAGE]:
-        request = Fetch(**holder.model_dump(), people=tuple(missing))
-        page = await caller.ask(FETCH, request, modality=modality, timeout_s=TIMEOUT_S)
-        if not page.entries:
-            break  # Erased since the manifest was made.
-        for entry in page.entries:
-            templates = [unpack_template(algorithm, packed) for packed in entry.templates.packed]
-            entries[entry.person] = _Entry(entry.revision, entry.templates.stands_in_for, templates)
+
+    async def fetch(wanted: list[str]) -> None:
+        while missing := list(islice((person for person in wanted if person not in entries), PAGE)):
+            request = Fetch(**holder.model_dump(), people=tuple(missing))
+            page = await caller.ask(FETCH, request, modality=modality, timeout_s=TIMEOUT_S)
+            if not page.entries:
+                break  # Erased since the manifest was made.
+            for entry in page.entries:
+                templates = [unpack_template(algorithm, packed) for packed in entry.templates.packed]
+                entries[entry.person] = _Entry(entry.revision, entry.templates.stands_in_for, templates)
+
+    lacking = [person for person in manifest.people if person not in entries]
+    await asyncio.gather(*(fetch(lacking[lane::LANES]) for lane in range(LANES)))
     people = {person: entry.templates for person, entry in entries.items()}
     return Replica(manifest, entries, await asyncio.to_thread(Gallery, algorithm, people))
