@@ -127,11 +127,3 @@ def _time_ms(work: Work, client: httpx.Client) -> float:
     began = time.perf_counter()
     work(client).raise_for_status()
     return (time.perf_counter() - began) * 1000
-
-
-if __name__ == "__main__":
-    print(
-        f"{'Median ms':40}" + "".join(f"{f'{count:,} / {rows:,}':>18}" for count, rows in SIZES) + "   ratio"
-    )
-    for title, (small, large) in measure().items():
-        print(f"{title:40}{small:18.0f}{large:18.0f}{large / small:8.1f}")

@@ -29,7 +29,8 @@ OPERATOR = "console"
 """There is one password, so the audit log cannot name whoever typed it."""
 UNFINISHED_S = 1800
 SWEEP_S = 60
-PAGE_OF_PEOPLE = 2000
+PAGE_OF_PEOPLE = 500
+"""The registry answers one request at a time, and a door may be waiting behind this one."""
 
 
 @dataclass
@@ -101,12 +102,12 @@ class Console:
         return await self.ask(p.GET_RULES, p.Nothing())
 
     async def everybody(self) -> list[Profile]:
-        found: list[Profile] = []
-        while True:
-            page = await self.ask(p.LIST_PEOPLE, p.PeopleQuery(offset=len(found), limit=PAGE_OF_PEOPLE))
-            found += page.profiles
-            if len(page.profiles) < PAGE_OF_PEOPLE:
-                return found
+        pages = [await self.ask(p.LIST_PEOPLE, p.PeopleQuery(limit=PAGE_OF_PEOPLE))]
+        for offset in range(PAGE_OF_PEOPLE, pages[0].total, PAGE_OF_PEOPLE):
+            pages.append(await self.ask(p.LIST_PEOPLE, p.PeopleQuery(offset=offset, limit=PAGE_OF_PEOPLE)))
+        if len({page.total for page in pages}) > 1:  # The pages have shifted, and may have left somebody out.
+            raise Problem("somebody was added or erased meanwhile; try again")
+        return [profile for page in pages for profile in page.profiles]
 
     async def record(self, event: p.ConsoleEvent) -> None:
         """A lost phone must be unpaired even while the registry is down."""

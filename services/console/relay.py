@@ -147,6 +147,10 @@ class Relay:
     def _on_attempt(self, received: Received[Attempt]) -> None:
         attempt = received.message
         if self._began and self._began.message.id == attempt.id:
+            for modality, absence in (
+                self.visit.absences.items() if self.visit else ()
+            ):  # It may have been lost.
+                self._bus.publish(ABSENCE, absence, door=self._name, modality=modality)
             return
         self._began, self._ending = received, None
         self.visit = Visit(attempt, self._door, time.monotonic())

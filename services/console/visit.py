@@ -33,6 +33,8 @@ class Visit:
         self.pending = list(door.policy.modalities) if attempt.trigger.purpose == "entry" else []
         """The modalities that have no usable sample yet."""
         self.refusals: dict[str, str] = {}
+        self.absences: dict[str, Absence] = {}
+        self._answers: dict[tuple[str, int], dict[str, Feedback]] = {}
         self.joined: set[str] = set()
         """The screens on which somebody pressed Start."""
         self._exchanges = {modality: _Exchange() for modality in self.pending if modality not in door.wired}
@@ -58,17 +60,12 @@ class Visit:
             exchange.cameras = {key: kept for key, kept in exchange.cameras.items() if key in self.joined}
 
     def hear(self, modality: str, news: Feedback | Absence, now: float) -> None:
-        exchange = self._exchanges.get(modality)
         if news.attempt != self.attempt.id or modality not in self.pending:
             return
-        if exchange and isinstance(news, Feedback) and news.number != exchange.number:
-            return
-        if isinstance(news, Feedback) and news.refusal and not news.final:
-            self.refusals[modality] = news.refusal
-            if exchange:
-                exchange.unanswered, exchange.wanted_at = None, now + RETRY_PAUSE_S
-        else:
+        if isinstance(news, Absence):
             self._settle(modality)
+        else:
+            self._hear_feedback(modality, news, now)
 
     def messages(self, now: float) -> Iterator[tuple[str, Presentation | Absence]]:
         """What is due on the bus, with its modality."""
@@ -78,16 +75,32 @@ class Visit:
                 continue
             if exchange.sends == MAX_SENDS:
                 self._settle(modality)
-                yield (
-                    modality,
-                    Absence(attempt=self.attempt.id, cause="fault", reason="the matcher did not answer"),
-                )
+                reason = "the matcher did not answer"
+                self.absences[modality] = Absence(attempt=self.attempt.id, cause="fault", reason=reason)
+                yield modality, self.absences[modality]
             else:
                 exchange.sends, exchange.sent_at = exchange.sends + 1, now
                 yield modality, exchange.unanswered
 
     def forget(self) -> None:
         self._exchanges.clear()
+
+    def _hear_feedback(self, modality: str, feedback: Feedback, now: float) -> None:
+        """While a site changes algorithms there are two answers to wait for."""
+        exchange = self._exchanges.get(modality)
+        if exchange and (not exchange.unanswered or feedback.number != exchange.number):
+            return
+        answers = self._answers.setdefault((modality, feedback.number), {})
+        answers[feedback.algorithm] = feedback
+        if len(answers) < feedback.algorithms:
+            return
+        refusals = [answer.refusal for answer in answers.values() if answer.refusal]
+        if not refusals or any(answer.final for answer in answers.values()):
+            self._settle(modality)
+            return
+        self.refusals[modality] = refusals[0]
+        if exchange:
+            exchange.unanswered, exchange.wanted_at = None, now + RETRY_PAUSE_S
 
     def _choose(self, exchange: _Exchange, now: float) -> None:
         last_call = now >= self.ends_at - LAST_CALL_S

@@ -83,6 +83,17 @@ def test_another_sample_follows_only_a_refusal_that_is_not_final(visit, feedback
     assert [sample.number for sample in sent(visit, 4)] == numbers
 
 
+def test_with_two_algorithms_it_waits_for_both(visit):
+    film(visit, 1)
+    sent(visit, 1)
+    answer(visit, 1, algorithms=2)
+    assert "face" in visit.pending
+    visit.hear(
+        "face", Feedback(attempt=visit.attempt.id, number=0, algorithm="b", algorithms=2, refusal="dark"), 1
+    )
+    assert (visit.wanted(KIOSK, 2), visit.refusals) == ("face", {"face": "dark"})
+
+
 def test_a_silent_matcher_gets_the_same_sample_thrice_and_then_is_a_fault(visit):
     film(visit, 1)
     *samples, last = (message for at in range(1, 20) for message in sent(visit, at))

@@ -16,7 +16,7 @@ from doorward.shared.tables import format_table
 
 PER_PAGE = 50
 PER_REQUEST = 1000
-"""The registry answers one request at a time, and a door may be waiting behind this one."""
+"""Few enough not to keep a door waiting for the registry."""
 COLUMNS = ("number", "time", "kind", "door", "person", "name", "reason", "operator", "attempt", "evidence")
 
 router = APIRouter()
