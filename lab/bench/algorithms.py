@@ -85,15 +85,15 @@ def face(inputs: Inputs) -> Iterator[Figure]:
 
 
 def heart(inputs: Inputs) -> Iterator[Figure]:
+    absent = peers.missing("neurokit2")
     for modality, generate in (("ecg", hearts.ecg), ("pulse", hearts.pulse)):
+        extract, neurokit = load_algorithm(modality).extract, partial(peers.neurokit_peaks, modality)
         sets: list[Sequence[Any]] = [[generate(person, 0) for person in range(inputs.repeats(60))]]
         if inputs.data:
             sets.append([read_sample(paths[0], modality) for paths in inputs.people(modality, 60)])
         for signals in sets:
             pieces = [Signal(one.values[: round(SIGNAL_S * one.rate_hz)], one.rate_hz) for one in signals]
-            works = [load_algorithm(modality).extract, partial(peers.neurokit_peaks, modality)]
-            absent = peers.missing("neurokit2")
-            ours, *theirs = in_turns(works[:1] if absent else works, pieces)
+            ours, *theirs = in_turns([extract] if absent else [extract, neurokit], pieces)
             work = f"{modality}: {SIGNAL_S} s at {pieces[0].rate_hz:.0f} Hz to a template"
             yield Figure(work, ours, "ms", absent or Peer("NeuroKit2", *theirs), Target("faster", 2))
 

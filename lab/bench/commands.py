@@ -62,11 +62,16 @@ def commands(inputs: Inputs) -> Iterator[Figure]:
         return f"{sum(bool(row[0]) for row in rows)} attempts", _doorward("trial", listing)
 
     for name, work in (("compare", scoring), ("evaluate", evaluating), ("trial", trying)):
-        small, (size, seconds) = Peer(*work(few)), work(people)
-        yield Figure(f"{name}, {size}", seconds, "s", small)
+        small, (amount, seconds) = Peer(*work(few)), work(people)
+        yield Figure(f"{name}, {amount}", seconds, "s", small)
 
-    files = [word for m in MODALITIES for word in (m, *inputs.people(m, 1)[0][:3])]
-    at_a_site = {"enrol, six files": ("enrol", "visitor", *files, "--consent"), "people": ("people",)}
+    files: list[str | Path] = []
+    for modality in MODALITIES:
+        files += [modality, *inputs.people(modality, 1)[0][:3]]
+    at_a_site: dict[str, Sequence[str | Path]] = {
+        "enrol, six files": ("enrol", "visitor", *files, "--consent"),
+        "people": ("people",),
+    }
     times = []
     for size in inputs.sizes:
         with open_rig(size) as rig:

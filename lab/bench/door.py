@@ -70,7 +70,7 @@ def door(inputs: Inputs) -> Iterator[Figure]:
 def _openings(rig: Rig, visits: list[Visit], attempts: int, burst: int = 1) -> list[Opening]:
     """A visit that fails once is not made again, since only openings are timed."""
     openings: list[Opening] = []
-    failed = []
+    failed: list[Visit] = []
     for visit in itertools.cycle(visits):
         if len(openings) == attempts:
             break

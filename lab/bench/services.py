@@ -94,12 +94,12 @@ def _back_s(stage: Stage, unit: Unit) -> float:
     time.sleep(RESTART_S)
     killed_at = time.time()
     stage.supervisor.processes[unit].kill()
-    time.sleep(0.1)
-    while (status := stage.supervisor.health.status(unit.service, unit.instance)).state != "ready":
-        if time.time() - killed_at > START_S:
-            raise Problem(f"{unit.service} did not come back: {status.detail}")
+    while time.time() - killed_at < START_S:
+        status = stage.supervisor.health.status(unit.service, unit.instance)
+        if status.state == "ready" and status.time > killed_at:
+            return time.time() - killed_at
         time.sleep(0.01)
-    return time.time() - killed_at
+    raise Problem(f"{unit.service} did not come back")
 
 
 def _cpu_shares(processes: dict[str, psutil.Process], seconds: float) -> dict[str, float]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from statistics import median
 from typing import TypeVar
 
+from doorward.bus.errors import Problem
 from doorward.shared.samples import Refusal
 
 Input = TypeVar("Input")
@@ -33,6 +34,8 @@ def in_turns(works: Sequence[Callable[[Input], object]], inputs: Iterable[Input]
     for given in inputs:
         with suppress(Refusal):
             rounds.append([cpu_ms(work, given) for work in works])
+    if len(rounds) < 2:
+        raise Problem("too few of the samples could be used")
     return [median(column) for column in zip(*rounds[1:], strict=True)]
 
 
