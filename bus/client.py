@@ -159,7 +159,7 @@ class Bus:
             if address is not None and r.only.items() <= address.items()
         ]
         if not routes:
-            return  # amqtt hands a new client what others subscribed to.
+            return  # Meant for another of this service's algorithms.
         topic, address = routes[0][0].topic, routes[0][1]
         try:
             if retained and not topic.retained:

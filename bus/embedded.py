@@ -5,14 +5,12 @@ import hmac
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 from amqtt.broker import Broker
-from amqtt.contexts import Action, BaseContext
+from amqtt.contexts import Action
 from amqtt.errors import BrokerError
-from amqtt.plugins.base import BaseAuthPlugin, BaseTopicPlugin
 from amqtt.session import Session
 
 from doorward.bus.acl import is_allowed
@@ -22,26 +20,40 @@ from doorward.bus.identity import DirectoryFile, Party, password_digest
 _is_allowed = lru_cache(maxsize=4096)(is_allowed)
 
 
-class Gate(BaseAuthPlugin, BaseTopicPlugin):  # type: ignore[misc]
-    """Checks passwords and topics against the site's directory."""
+class SiteBroker(Broker):  # type: ignore[misc]
+    """amqtt, held to the site's directory.
 
-    @dataclass
-    class Config:
-        directory: str
+    Its plug-ins would do, but each call of one pauses a walk over the subscriptions, which fails if another
+    client subscribes meanwhile. These methods never pause such a walk.
+    """
 
-    def __init__(self, context: BaseContext) -> None:
-        super().__init__(context)
-        self._directory = DirectoryFile(Path(self.config.directory))
+    def __init__(self, host: str, port: int, directory: DirectoryFile) -> None:
+        listener = {"type": "tcp", "bind": f"{host}:{port}"}
+        super().__init__({"listeners": {"default": listener}, "session_expiry_interval": 1, "plugins": {}})
+        self._directory = directory
 
-    async def authenticate(self, *, session: Session) -> bool:
+    async def shutdown(self) -> None:
+        # amqtt stops listening last, by when a client that it has dropped may be back.
+        for server in self._servers.values():
+            server.instance.close()
+        await super().shutdown()
+
+    async def _authenticate(self, session: Session, _listener: object) -> bool:
         return self._party(session) is not None
 
-    async def topic_filtering(self, *, session: Session, topic: str, action: Action) -> bool:
+    async def _topic_filtering(self, session: Session, topic: str, action: Action) -> bool:
         # Any filter may be subscribed to; what matters is each message's delivery.
         party = self._party(session)
         return party is not None and (
             action == Action.SUBSCRIBE or _is_allowed(party, topic, publishing=action == Action.PUBLISH)
         )
+
+    async def _publish_retained_messages_for_subscription(
+        self, subscription: tuple[str, int], session: Session
+    ) -> None:
+        # amqtt calls this at each connection for everybody's subscriptions, not only the newcomer's.
+        if any(subscriber is session for subscriber, _ in self.subscriptions.get(subscription[0], [])):
+            await super()._publish_retained_messages_for_subscription(subscription, session)
 
     def _party(self, session: Session) -> Party | None:
         """Asked at each message, so that a revocation also ends a connection's use."""
@@ -52,16 +64,11 @@ class Gate(BaseAuthPlugin, BaseTopicPlugin):  # type: ignore[misc]
 
 @contextmanager
 def embedded_broker(host: str, port: int, directory: Path) -> Iterator[None]:
-    config = {
-        "listeners": {"default": {"type": "tcp", "bind": f"{host}:{port}"}},
-        "session_expiry_interval": 1,
-        "plugins": {f"{__name__}.Gate": {"directory": str(directory)}},
-    }
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="broker", daemon=True).start()
 
     async def start() -> Broker:
-        broker = Broker(config)
+        broker = SiteBroker(host, port, DirectoryFile(directory))
         await broker.start()
         return broker
 

@@ -99,8 +99,7 @@ class Site:
         """A bare MQTT client with a party's broker password, and so its rights there, but not its keys."""
         client, heard, ready = Client(CallbackAPIVersion.VERSION2), queue.SimpleQueue(), queue.SimpleQueue()
         client.username_pw_set(name, self.stage.site.secrets(name).password)
-        # By filter, since amqtt also hands over retained messages that others subscribed to.
-        client.message_callback_add(subscribe, lambda _client, _data, message: heard.put(message))
+        client.on_message = lambda _client, _data, message: heard.put(message)
         client.on_subscribe = lambda *_: ready.put(True)
         client.connect("127.0.0.1", self.stage.site.settings.broker.port)
         client.subscribe(subscribe, 1)
