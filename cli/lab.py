@@ -114,6 +114,27 @@ def evaluate(
 
 
 @app.command()
+def crosscheck(
+    modality: options.Modality,
+    paths: Annotated[list[Path], Argument(help="Folders of samples.")],
+    algorithm: options.Algorithms = None,
+    dpi: options.Dpi = 500,
+    rate: options.Rate = None,
+    channel: options.Channel = None,
+    cores: options.Cores = None,
+) -> None:
+    """Check stated false-match rates on people whom a calibration has not seen."""
+    from doorward.lab.evaluation.blocks import print_blocks
+    from doorward.lab.evaluation.crosscheck import crosscheck
+    from doorward.lab.evaluation.scoring import Matcher
+
+    for name in options.algorithms(modality, algorithm or ["default"]):
+        print_blocks(
+            crosscheck(Matcher(modality, name, options.hints(dpi, rate, channel), cores=cores), paths)
+        )
+
+
+@app.command()
 def inspect(
     modality: options.Modality,
     sample: Annotated[Path, Argument(help="The sample to show.")],
