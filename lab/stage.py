@@ -127,11 +127,11 @@ class Stage:
         finally:
             self.present(door, {})
 
-    def press_button(self, door: str, claim: str | None = None) -> Decision:
+    def press_button(self, door: str, claim: str | None = None, timeout_s: float = DECISION_S) -> Decision:
         """An attempt that no sensor triggers."""
 
         async def attempt() -> Decision:
-            async with self.admin.attempt(door, Trigger(claim=claim)) as (_, ended):
+            async with self.admin.attempt(door, Trigger(claim=claim), timeout_s) as (_, ended):
                 try:
                     decision: Decision = await asyncio.wait_for(ended, DECISION_S)
                 except TimeoutError:

@@ -44,7 +44,7 @@ class Admin:
 
     @asynccontextmanager
     async def attempt(
-        self, door: str, trigger: Trigger
+        self, door: str, trigger: Trigger, timeout_s: float = DOOR_TIMEOUT_S
     ) -> AsyncIterator[tuple[Attempt, "asyncio.Future[Any]"]]:
         """Begins an attempt. The future gives its decision, or for a capture its sample or absence."""
         ends = (Presentation, Absence) if trigger.purpose == "capture" else (Decision,)
@@ -61,7 +61,7 @@ class Admin:
         ):
             self.bus.publish(TRIGGER, trigger, door=door)
             try:
-                attempt = await asyncio.wait_for(began, DOOR_TIMEOUT_S)
+                attempt = await asyncio.wait_for(began, timeout_s)
             except TimeoutError:
                 raise Problem(
                     f"door {door} did not answer: it is offline, in use, or slowed after failures"

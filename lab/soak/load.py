@@ -108,7 +108,7 @@ async def _crowd_in(
 
     async def keep_coming(door: str) -> None:
         for turn in turns:
-            async with stage.admin.attempt(door, Trigger()) as (attempt, ended):
+            async with stage.admin.attempt(door, Trigger(), DECISION_S) as (attempt, ended):
                 await asyncio.wait([ended], timeout=attempt.remaining_s + 1)
                 decisions[attempt.id] = ended.result() if ended.done() else None
             advance()

@@ -210,5 +210,5 @@ def test_five_failures_slow_the_door(site, eventually):
         assert site.press(90)[0].cause == "no-match"
     site.recorder.first(topics.STATE, slowed=True)
     with pytest.raises(Problem, match="slowed"):
-        site.press(1)
+        site.stage.press_button("side", timeout_s=1)
     restart(site, eventually, unit(site, "door-actuator", "side"))
