@@ -4,7 +4,6 @@ from pathlib import Path
 from types import MappingProxyType
 
 import numpy as np
-from scipy.signal import hilbert
 
 from doorward.shared.calibration import Calibration
 from doorward.shared.samples import Signal
@@ -63,5 +62,6 @@ def _offsets_at(interval_s: float) -> Times:
 
 def _way_up(beat: Floats) -> int:
     """-1 for swapped leads. The phase at the centre is near 0° for a tall R, and 90° with a deep S too."""
-    centre = hilbert(beat)[np.searchsorted(_OFFSETS_S, 0)]
+    analytic = np.fft.ifft(np.fft.rfft(beat), len(beat))
+    centre = analytic[np.searchsorted(_OFFSETS_S, 0)]
     return 1 if np.cos(np.angle(centre) - np.radians(30)) > 0 else -1

@@ -1,8 +1,9 @@
 """Cuts a filtered recording into beats, and keeps those that agree."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
-from scipy.signal import find_peaks
 
 from doorward.shared.samples import Refusal
 from doorward.shared.signals.cleaning import NO_HEARTBEAT, TOO_FEW_BEATS, Floats
@@ -20,13 +21,25 @@ def find_beats(strength: Floats, rate_hz: float, share: float) -> Times:
     window = round(_SLOWEST_S * rate_hz)
     tallest = np.sort(strength[: len(strength) // window * window].reshape(-1, window).max(axis=1))
     usual = tallest[(len(tallest) - 1) // 2]
-    peaks, _ = find_peaks(strength, height=share * usual, distance=_REFRACTORY_S * rate_hz)
+    peaks = _peaks(strength, share * usual, _REFRACTORY_S * rate_hz)
     if len(peaks) < MIN_BEATS:
         raise Refusal(TOO_FEW_BEATS)
     if np.diff(peaks).min() > window:
         raise Refusal(NO_HEARTBEAT)
     before, at, after = strength[peaks - 1], strength[peaks], strength[peaks + 1]
     return np.asarray((peaks + 0.5 * (after - before) / (2 * at - before - after + 1e-20)) / rate_hz)
+
+
+def _peaks(values: Floats, height: float, distance: float) -> NDArray[np.intp]:
+    """As scipy.signal's `find_peaks`, whose import would double the time that a matcher takes to start."""
+    inner = values[1:-1]
+    tops = np.flatnonzero((inner >= height) & (inner > values[:-2]) & (inner >= values[2:])) + 1
+    crowded, reach, kept = np.zeros(len(values), np.bool_), math.ceil(distance), []
+    for top in tops[np.argsort(-values[tops])].tolist():
+        if not crowded[top]:
+            kept.append(top)
+            crowded[max(top - reach + 1, 0) : top + reach] = True
+    return np.array(sorted(kept), np.intp)
 
 
 def peaks_after(values: Floats, rate_hz: float, onsets_s: Times, within_s: float) -> Times:

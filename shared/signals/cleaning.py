@@ -25,6 +25,7 @@ _LARGEST = 1e30  # Anything larger is a gap, like NaN.
 _PAD_S = 1.0
 _MAINS_HZ = (50, 60)
 _HEART_TOP_HZ = 49
+_TONE_RATE_HZ = 250  # Ample for that, and a quarter of the work at 1 kHz.
 # The share of power that makes a tone, up to each frequency: drift may dwarf a heartbeat, a pulse may be
 # nearly a sine, and nothing faster in a body is steady.
 _TONE_SHARES = ((0.65, 0.9995), (4, 0.975), (_HEART_TOP_HZ, 0.8))
@@ -59,12 +60,16 @@ def usable_values(signal: Signal) -> Floats:
 
 def _is_tone(values: Floats, rate_hz: float) -> bool:
     """A tone repeats as well as any heart does, but has all its power at one frequency."""
-    size = fft.next_fast_len(len(values), real=True)
-    hann = np.square(np.sin(np.arange(len(values), dtype=np.float32) * (np.pi / len(values))))
-    bins = fft.rfft((values - values.mean()) * hann, size)[: int(_HEART_TOP_HZ * size / rate_hz)]
+    step = max(1, int(rate_hz / _TONE_RATE_HZ))
+    sums = values[: len(values) // step * step].reshape(-1, step) @ np.ones(step, np.float32)
+    size = fft.next_fast_len(len(sums), real=True)
+    hann = np.square(np.sin(np.arange(len(sums), dtype=np.float32) * (np.pi / len(sums))))
+    bins = fft.rfft((sums - sums.sum() / len(sums)) * hann, size)[
+        : int(_HEART_TOP_HZ * size * step / rate_hz)
+    ]
     power = np.square(np.abs(bins))
     peak = int(power.argmax())
-    peak_hz = peak * rate_hz / size
+    peak_hz = peak * rate_hz / (size * step)
     if any(abs(peak_hz - hum_hz) < 1 for hum_hz in _hums_hz(rate_hz)):
         return False
     share = next(share for top_hz, share in _TONE_SHARES if peak_hz <= top_hz)
@@ -93,9 +98,12 @@ class Spectrum:
         size = fft.next_fast_len(len(values) + round(_PAD_S * rate_hz), real=True)
         # The transform joins the end to the start, so the padding leads from one to the other.
         edge = round(0.1 * rate_hz)
-        bridge = np.linspace(
-            values[-edge:].mean(), values[:edge].mean(), size - len(values), dtype=np.float32
+        end, start, gap = (
+            float(values[-edge:].sum()) / edge,
+            float(values[:edge].sum()) / edge,
+            size - len(values),
         )
+        bridge = end + np.arange(gap, dtype=np.float32) * ((start - end) / (gap - 1))
         padded_length = fft.next_fast_len(round(size * working_hz / rate_hz), real=True)
         bins = fft.rfft(np.concatenate([values, bridge]))[: padded_length // 2 + 1]
         hz = np.arange(len(bins), dtype=np.float32) * np.float32(rate_hz / size)
@@ -128,7 +136,7 @@ class Spectrum:
 
 def _remove_hum(bins: NDArray[np.complex64], hz: Floats, hum_hz: float) -> None:
     """A notch takes some of the heart with it, so it is cut only where hum stands out."""
-    start, low, high, stop = np.searchsorted(hz, [hum_hz - 4, hum_hz - 1, hum_hz + 1, hum_hz + 4])
+    start, low, high, stop = hz.searchsorted([hum_hz - 4, hum_hz - 1, hum_hz + 1, hum_hz + 4]).tolist()
     if low == high:
         return
     peak = low + np.abs(bins[low:high]).argmax()

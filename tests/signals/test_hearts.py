@@ -4,12 +4,13 @@ from itertools import product
 
 import numpy as np
 import pytest
-from scipy.signal import resample_poly
+from scipy.signal import find_peaks, resample_poly
 
 from doorward.bus.errors import Problem
 from doorward.lab.people import hearts
 from doorward.shared.plugins import load_algorithm
 from doorward.shared.samples import Refusal, Signal
+from doorward.shared.signals.beats import _peaks
 from doorward.shared.signals.files import read_signal
 from doorward.shared.signals.ship import through
 
@@ -167,3 +168,9 @@ def test_calibration_holds_on_another_sensor(data, name, modality, folder, patte
     assert len(strangers) > 10_000
     for evidence in (1, 2, 3):
         assert np.mean(strangers >= evidence) <= 3 * 10.0**-evidence
+
+
+@pytest.mark.parametrize("distance", [1, 7.5, 40])
+def test_peaks_are_scipys(distance):
+    values = np.random.default_rng(0).normal(size=2000).astype(np.float32)
+    assert _peaks(values, 0.5, distance).tolist() == find_peaks(values, 0.5, distance=distance)[0].tolist()
