@@ -22,6 +22,8 @@ from doorward.shared.images import read_image
 from doorward.shared.plugins import load_algorithm
 from doorward.shared.samples import Refusal, Signal
 
+DISTORTED = ("fvc2004_db1_b", "fvc2004_db2_b")
+"""Their volunteers were asked to twist, wet and dry their fingers, which is the worst case for a shortlist."""
 SIGNAL_S = 10
 SEARCHES_IN_A_ROW = 20
 """One face search is too brief to time alone."""
@@ -48,16 +50,11 @@ def fingerprint(inputs: Inputs) -> Iterator[Figure]:
 
 def shortlist(inputs: Inputs) -> Iterator[Figure]:
     """Apart from `fingerprint`, as the exhaustive searches take minutes."""
-    algorithm = load_algorithm("fingerprint")
-    enrolled, probes = _one_of_each(algorithm, inputs.people("fingerprint", 65))
-    gallery = enrolled + [touches[0] for touches in galleries.unpacked("fingerprint", inputs.sizes[-1])]
-    scores = np.array([[algorithm.compare(touch, probe) for touch in gallery] for probe in probes])
-    for size in inputs.sizes:
-        end = len(enrolled) + size
-        search = algorithm.index(gallery[:end])
-        same = np.array([search(probe).argmax() for probe in probes]) == scores[:, :end].argmax(axis=1)
-        work = f"Same best touch as an exhaustive search among {size:,} ({len(probes)} probes)"
-        yield Figure(work, 100 * same.mean(), "%", target=Target("at least", 99.5))
+    yield from _agreement("", inputs.people("fingerprint", 65), inputs.sizes)
+    if inputs.data:
+        for folder in DISTORTED:
+            people = inputs.people("fingerprint", 10, f"fingerprint/{folder}")
+            yield from _agreement(f" of {folder}", people, inputs.sizes[:1])
 
 
 def face(inputs: Inputs) -> Iterator[Figure]:
@@ -93,7 +90,7 @@ def heart(inputs: Inputs) -> Iterator[Figure]:
             sets.append([read_sample(paths[0], modality) for paths in inputs.people(modality, 60)])
         for signals in sets:
             pieces = [Signal(one.values[: round(SIGNAL_S * one.rate_hz)], one.rate_hz) for one in signals]
-            ours, *theirs = in_turns([extract] if absent else [extract, neurokit], pieces)
+            ours, *theirs = in_turns([extract] if absent else [extract, neurokit], pieces * inputs.repeats(5))
             work = f"{modality}: {SIGNAL_S} s at {pieces[0].rate_hz:.0f} Hz to a template"
             yield Figure(work, ours, "ms", absent or Peer("NeuroKit2", *theirs), Target("faster", 2))
 
@@ -129,6 +126,19 @@ def _one_of_each(algorithm: AnyAlgorithm, people: list[list[Path]]) -> tuple[lis
     algorithm.warm_up()
     templates = [_templates(algorithm, paths[:5]) for paths in people]
     return [own[0] for own in templates if own], [probe for own in templates for probe in own[1:]]
+
+
+def _agreement(whose: str, people: list[list[Path]], sizes: Sequence[int]) -> Iterator[Figure]:
+    algorithm = load_algorithm("fingerprint")
+    enrolled, probes = _one_of_each(algorithm, people)
+    gallery = enrolled + [touches[0] for touches in galleries.unpacked("fingerprint", max(sizes))]
+    scores = np.array([[algorithm.compare(touch, probe) for touch in gallery] for probe in probes])
+    for size in sizes:
+        end = len(enrolled) + size
+        search = algorithm.index(gallery[:end])
+        same = np.array([search(probe).argmax() for probe in probes]) == scores[:, :end].argmax(axis=1)
+        work = f"Same best touch as an exhaustive search among {size:,}, {len(probes)} probes{whose}"
+        yield Figure(work, 100 * same.mean(), "%", target=Target("at least", 99.5))
 
 
 def _nbis_pair_us(files: list[Path]) -> float:

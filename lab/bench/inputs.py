@@ -44,13 +44,13 @@ class Inputs:
     def repeats(self, usual: int) -> int:
         return min(usual, 3) if self.quick else usual
 
-    def people(self, modality: str, most: int) -> list[list[Path]]:
-        """Each person's files."""
+    def people(self, modality: str, most: int, folder: str | None = None) -> list[list[Path]]:
+        """Each person's files. `folder` names another public set than the usual one."""
         most = self.repeats(most)
         if self.data is None:
             count = min(most, faces.PORTRAITS) if modality == "face" else most
             return [[self._generated(modality, p, n) for n in range(GENERATED_SAMPLES)] for p in range(count)]
-        found = scan(self.data / PUBLIC[modality], modality)
+        found = scan(self.data / (folder or PUBLIC[modality]), modality)
         by_owner = defaultdict(list)
         for owner, name in zip(found.owners, found.files, strict=True):
             by_owner[owner].append(found.root / name)
