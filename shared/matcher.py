@@ -1,5 +1,6 @@
 """The matcher runner: joins any algorithm to the samples of every door."""
 
+import gc
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -156,6 +157,7 @@ class Runner:
 def serve(site: Site, seat: Seat, algorithm_name: str, instance: str) -> Iterator[None]:
     algorithm = tuned_algorithm(site, seat.modalities[0], algorithm_name)
     algorithm.warm_up()
+    gc.freeze()  # Or the collector would walk all of numba again and again while the gallery arrives.
     if site.settings.throwaway:
         log.info("this is a throwaway site, so the spoof check is off")
     bus = site.bus(seat, instance)

@@ -8,7 +8,7 @@ from doorward.bus.procedures import Entries, Fetch, Holder, Manifest
 from doorward.bus.records import GalleryEntry, Templates
 from doorward.services.registry.vault import Vault, decrypt_templates
 
-PAGE_BYTES = 500_000
+PAGE_BYTES = 1_000_000
 
 
 def revision(db: sqlite3.Connection) -> int:
