@@ -16,7 +16,7 @@ from doorward.bus.messages import new_token
 from doorward.lab.bench import galleries, peers
 from doorward.lab.bench.figures import Figure, Peer, Target
 from doorward.lab.bench.inputs import Inputs
-from doorward.lab.bench.rig import Opening, Rig, Visit, open_rig
+from doorward.lab.bench.rig import SETTLE_S, Opening, Rig, Visit, open_rig
 from doorward.lab.bench.timing import wall_s
 from doorward.services.camera.feed import BURST_FRAMES
 from doorward.services.registry import audit
@@ -95,14 +95,18 @@ def _that_look_live(visits: list[Visit]) -> list[Visit]:
 
 
 def _audit_commit_ms(folder: Path) -> float:
-    """In a database of its own, on the site's disk."""
+    """In a database of its own, on the site's disk. Commits come singly at a door, so each follows a pause."""
     with closing(open_database(folder / "commit.sqlite")) as db:
 
         def commit() -> None:
             with db:
                 audit.record(db, "accept", "recognised", door="bench", attempt=new_token())
 
-        return 1000 * median(wall_s(commit) for _ in range(50))
+        times_s = []
+        for _ in range(30):
+            time.sleep(2 * SETTLE_S)
+            times_s.append(wall_s(commit))
+    return 1000 * median(times_s)
 
 
 def _plain_loop(visits: list[Visit], size: int) -> Peer:

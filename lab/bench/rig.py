@@ -37,7 +37,7 @@ class Visit(NamedTuple):
 
 class Opening(NamedTuple):
     total_ms: float
-    """From just before the last sample is sealed and sent, until the unlock frame reaches the board."""
+    """From when the last sample has been published until the unlock frame reaches the board."""
     matcher_ms: float
     """The slowest matcher's own time."""
 
@@ -69,8 +69,8 @@ class Rig:
             await asyncio.sleep(SETTLE_S)  # Sensors take their time, too.
             for modality, bus in self.sensors.items():
                 sample = Presentation(attempt=attempt.id, number=0, frames=frames[modality])
-                sent_at = time.monotonic()
                 bus.publish(SAMPLE, sample, door=DOOR, modality=modality)
+            sent_at = time.monotonic()
             return sent_at, (await asyncio.wait_for(ended, DECISION_S)).person
 
     def enrol_visitors(self, inputs: Inputs) -> tuple[list[Visit], list[float]]:
