@@ -4,7 +4,8 @@ import asyncio
 import hmac
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import Future
+from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from amqtt.session import Session
 from doorward.bus.acl import is_allowed
 from doorward.bus.errors import Problem
 from doorward.bus.identity import DirectoryFile, Party, password_digest
+
+STOP_S = 2.0
 
 _is_allowed = lru_cache(maxsize=4096)(is_allowed)
 
@@ -32,11 +35,17 @@ class SiteBroker(Broker):  # type: ignore[misc]
         super().__init__({"listeners": {"default": listener}, "session_expiry_interval": 1, "plugins": {}})
         self._directory = directory
 
-    async def shutdown(self) -> None:
-        # amqtt stops listening last, by when a client that it has dropped may be back.
+    async def serve_until(self, stop: Future[None]) -> None:
+        """amqtt's own shutdown may stall on one client, and leave the rest connected."""
+        await asyncio.wrap_future(stop)
         for server in self._servers.values():
             server.instance.close()
-        await super().shutdown()
+
+    async def stream_connected(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, listener_name: str
+    ) -> None:
+        with suppress(asyncio.CancelledError), closing(writer):
+            await super().stream_connected(reader, writer, listener_name)
 
     async def _authenticate(self, session: Session, _listener: object) -> bool:
         return self._party(session) is not None
@@ -64,19 +73,28 @@ class SiteBroker(Broker):  # type: ignore[misc]
 
 @contextmanager
 def embedded_broker(host: str, port: int, directory: Path) -> Iterator[None]:
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="broker", daemon=True).start()
+    started: Future[None] = Future()
+    stop: Future[None] = Future()
 
-    async def start() -> Broker:
-        broker = SiteBroker(host, port, DirectoryFile(directory))
-        await broker.start()
-        return broker
+    async def serve() -> None:
+        try:
+            broker = SiteBroker(host, port, DirectoryFile(directory))
+            await broker.start()
+        except Exception as error:
+            started.set_exception(error)
+        else:
+            started.set_result(None)
+            await broker.serve_until(stop)
 
+    # `asyncio.run` ends by cancelling each connection's task, which closes it.
+    thread = threading.Thread(target=asyncio.run, args=(serve(),), name="broker", daemon=True)
+    thread.start()
     try:
-        broker = asyncio.run_coroutine_threadsafe(start(), loop).result()
+        started.result()
     except BrokerError as error:
         raise Problem(f"cannot listen on {host}:{port}; is it in use? Change broker.port") from error
     try:
         yield
     finally:
-        asyncio.run_coroutine_threadsafe(asyncio.wait_for(broker.shutdown(), 2), loop).exception()
+        stop.set_result(None)
+        thread.join(STOP_S)

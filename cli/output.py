@@ -18,15 +18,12 @@ def quiet_logs() -> None:
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
+    """Plain columns: rich's table takes seconds to lay out ten thousand rows."""
+    from rich.cells import cell_len, set_cell_size
 
-    table = Table(*(Column(name, overflow="fold") for name in columns), box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*row)
-    console = Console(markup=False, highlight=False, emoji=False)
-    console.width = console.width if console.is_terminal else 1000
-    console.print(table)
+    lines = [columns, *rows]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    print("\n".join("  ".join(map(set_cell_size, line, widths)).rstrip() for line in lines))
 
 
 def clock(seconds: float, timezone: str) -> str:

@@ -23,7 +23,7 @@ RUN useradd --uid 1000 doorward && install -d -m 1777 /cache
 COPY --from=build /opt/doorward /opt/doorward
 ARG SERVICE
 ENV SERVICE=$SERVICE PATH=/opt/doorward/bin:$PATH USER=doorward HOME=/tmp
-ENV DOORWARD_SITE=/site DOORWARD_MODELS=/models NUMBA_CACHE_DIR=/cache OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+ENV DOORWARD_SITE=/site DOORWARD_MODELS=/models NUMBA_CACHE_DIR=/cache XDG_CACHE_HOME=/cache OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 USER 1000
 VOLUME /cache
 # A first start compiles the matchers.

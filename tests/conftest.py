@@ -66,23 +66,27 @@ def tool():
 
 
 @pytest.fixture(scope="session")
-def start_mosquitto(tool):
+def start_mosquitto(tool, eventually):
     """`with start_mosquitto(site) as broker`: in a container where Docker runs, else the local binary."""
 
     @contextmanager
     def in_container(site):
         from testcontainers.core.container import DockerContainer
 
+        from doorward.shared.deploy.mosquitto import answers
+
         container = DockerContainer("eclipse-mosquitto:2").with_command("mosquitto -c mosquitto.conf")
-        container.with_volume_mapping(str(site.folder / "mosquitto"), "/site")
+        container.with_volume_mapping(str(site.folder.resolve() / "mosquitto"), "/site")
         container.with_kwargs(network_mode="host", working_dir="/site", user=f"{os.getuid()}:{os.getgid()}")
         with container:
+            eventually(lambda: answers("127.0.0.1", site.settings.broker.port))
             yield SimpleNamespace(reload=lambda: container.get_wrapped_container().kill("SIGHUP"))
 
     def start(site):
         from doorward.lab.mosquitto import mosquitto
 
-        docker = sys.platform == "linux" and shutil.which("docker")
+        # Only this machine's own engine can mount the site's files and share its loopback.
+        docker = sys.platform == "linux" and "DOCKER_HOST" not in os.environ and shutil.which("docker")
         if docker and subprocess.run([docker, "info"], capture_output=True).returncode == 0:
             return in_container(site)
         tool("mosquitto")
@@ -95,11 +99,11 @@ def start_mosquitto(tool):
 def eventually():
     """Waits for a condition and gives its value. The limit only keeps a broken test from hanging."""
 
-    def wait_for(condition, timeout_s=60):
+    def wait_for(condition, timeout_s=60, why=lambda: "it never happened"):
         give_up_at = time.monotonic() + timeout_s
         while not (result := condition()):
-            assert time.monotonic() < give_up_at, "it never happened"
-            time.sleep(0.02)
+            assert time.monotonic() < give_up_at, why()
+            time.sleep(0.005)
         return result
 
     return wait_for

@@ -2,9 +2,8 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 import tomllib
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -12,8 +11,6 @@ from typer.testing import CliRunner
 
 from doorward.bus.errors import Problem
 from doorward.cli.main import app
-from doorward.lab.mosquitto import mosquitto
-from doorward.shared.deploy.mosquitto import answers, folder_of
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -36,18 +33,6 @@ def running():
         yield stack.enter_context
 
 
-@pytest.fixture(scope="session")
-def until():
-    def wait(condition, timeout_s=30, why=lambda: "it never happened"):
-        give_up_at = time.monotonic() + timeout_s
-        while not (found := condition()):
-            assert time.monotonic() < give_up_at, why()
-            time.sleep(0.05)
-        return found
-
-    return wait
-
-
 @pytest.fixture
 def doorward(tmp_path, monkeypatch):
     """Runs a command in an empty folder, and gives what it printed."""
@@ -65,8 +50,8 @@ def doorward(tmp_path, monkeypatch):
 class Started:
     """A process in the background, and what it has printed."""
 
-    def __init__(self, command, log, until, **options):
-        self._log, self._until = log, until
+    def __init__(self, command, log, eventually, **options):
+        self._log, self._eventually = log, eventually
         with log.open("wb") as output:
             self.process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=output, **options)
 
@@ -75,7 +60,7 @@ class Started:
         return self._log.read_text()
 
     def prints(self, text, timeout_s=30, after=0):
-        self._until(
+        self._eventually(
             lambda: self.process.poll() is not None or text in self.printed[after:],
             timeout_s,
             lambda: self.printed,
@@ -88,11 +73,11 @@ class Started:
 
 
 @pytest.fixture
-def start(tmp_path, until):
+def start(tmp_path, eventually):
     started = []
 
     def begin(*command, **options):
-        started.append(Started(command, tmp_path / f"{len(started)}.log", until, **options))
+        started.append(Started(command, tmp_path / f"{len(started)}.log", eventually, **options))
         return started[-1]
 
     yield begin
@@ -103,40 +88,8 @@ def start(tmp_path, until):
 
 
 @pytest.fixture
-def broker(tool, until, running):
-    """Runs Mosquitto on a site's generated settings: in a container where Docker answers, else the local program."""
-
-    @contextmanager
-    def in_container(site):
-        from testcontainers.core.container import DockerContainer
-
-        container = (
-            DockerContainer("eclipse-mosquitto:2")
-            .with_volume_mapping(str(folder_of(site).resolve()), "/site")
-            .with_command("mosquitto -c mosquitto.conf")
-            .with_kwargs(network_mode="host", working_dir="/site", user=str(os.getuid()))
-        )
-        with container:
-            until(lambda: answers("127.0.0.1", site.settings.broker.port))
-            yield
-
-    def serve(site):
-        if docker_answers():
-            return running(in_container(site))
-        tool("mosquitto")
-        return running(mosquitto(site))
-
-    return serve
-
-
-def docker_answers():
-    """Only this machine's own engine can mount the site's files and share its loopback."""
-    if sys.platform != "linux" or "DOCKER_HOST" in os.environ or not Path("/var/run/docker.sock").exists():
-        return False
-    return (
-        bool(shutil.which("docker"))
-        and not subprocess.run(["docker", "info"], capture_output=True).returncode
-    )
+def broker(start_mosquitto, running):
+    return lambda site: running(start_mosquitto(site))
 
 
 @pytest.fixture

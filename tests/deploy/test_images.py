@@ -153,7 +153,7 @@ def test_the_images_commands_open_a_door_across_two_machines(
     tool,
     doorward,
     start,
-    until,
+    eventually,
     visitors,
     root,
     tmp_path,
@@ -203,5 +203,5 @@ def test_the_images_commands_open_a_door_across_two_machines(
 
     machine, image, actuator = next(one for one in started if one[1].name == "door-actuator")
     doorward("revoke", "door", "front")
-    until(lambda: not is_healthy(machine, image, actuator))
+    eventually(lambda: not is_healthy(machine, image, actuator))
     assert [container.stop() for _, _, container in reversed(started)] == [0] * len(started)

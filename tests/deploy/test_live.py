@@ -44,7 +44,7 @@ def visit(stage, person):
 
 @pytest.mark.parametrize("kind", ["embedded", "mosquitto"])
 def test_the_dashboard_prints_a_decision(
-    kind, tmp_path, request, doorward, example_plugin, running, start, root, until
+    kind, tmp_path, request, doorward, example_plugin, running, start, root, eventually
 ):
     site = vein_site(tmp_path / "site", kind, ["correlation"])
     doorward("dashboard", "wall")
@@ -53,20 +53,20 @@ def test_the_dashboard_prints_a_decision(
     stage = open_without_plain(site, running)
     dashboard = start(sys.executable, root / "examples" / "dashboard.py", cwd="dashboard-wall")
     stage.enrol("p1", {"vein": [hand(1, 0)]}, name="Simulated member")
-    until(lambda: visit(stage, 2).outcome == "reject" and "front reject" in dashboard.printed)
+    eventually(lambda: visit(stage, 2).outcome == "reject" and "front reject" in dashboard.printed)
     assert visit(stage, 1).person == "p1"
     dashboard.prints("front accept Simulated member")
 
 
 def test_people_move_from_a_matcher_in_another_language_to_a_plug_in(
-    tmp_path, broker, example_plugin, running, start, until
+    tmp_path, broker, example_plugin, running, start, eventually
 ):
     site = vein_site(tmp_path / "site", "mosquitto", ["plain"])
     broker(site)
     start(sys.executable, Path(__file__).with_name("plain_matcher.py"), site.folder)
     with ExitStack() as first_run:
         stage = open_without_plain(site, first_run.enter_context)
-        until(lambda: stage.supervisor.health.status("vein-matcher", "plain").state == "ready")
+        eventually(lambda: stage.supervisor.health.status("vein-matcher", "plain").state == "ready")
         stage.enrol("early", {"vein": [hand(1, 0)]})
         assert (visit(stage, 2).cause, visit(stage, 1).person) == ("no-match", "early")
 
@@ -78,13 +78,13 @@ def test_people_move_from_a_matcher_in_another_language_to_a_plug_in(
 
 
 def test_mosquitto_follows_new_and_revoked_logins_and_is_looked_after(
-    tmp_path, tool, doorward, start, root, until
+    tmp_path, tool, doorward, start, root, eventually
 ):
     tool("mosquitto")
     site = vein_site(tmp_path / "site", "mosquitto", ["hessian"])
     port = site.settings.broker.port
     keeper = start(*DOORWARD, "mosquitto")
-    until(lambda: answers("127.0.0.1", port))
+    eventually(lambda: answers("127.0.0.1", port))
 
     def watch(folder):
         return start(sys.executable, root / "examples" / "dashboard.py", cwd=folder)
@@ -96,7 +96,7 @@ def test_mosquitto_follows_new_and_revoked_logins_and_is_looked_after(
     doorward("dashboard", "wall")
     keeper.prints("Reloading config")
     watcher = watch("dashboard-wall")
-    until(lambda: is_connected(watcher))
+    eventually(lambda: is_connected(watcher))
     doorward("revoke", "dashboard", "wall")
     watcher.prints("Not authorized")
     doorward("init")
@@ -105,6 +105,6 @@ def test_mosquitto_follows_new_and_revoked_logins_and_is_looked_after(
 
     (first,) = psutil.Process(keeper.process.pid).children()
     os.kill(first.pid, signal.SIGKILL)
-    until(lambda: not first.is_running() and answers("127.0.0.1", port))
+    eventually(lambda: not first.is_running() and answers("127.0.0.1", port))
     keeper.process.kill()
-    until(lambda: not answers("127.0.0.1", port))
+    eventually(lambda: not answers("127.0.0.1", port))

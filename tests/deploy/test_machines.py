@@ -22,7 +22,7 @@ def clock(tool, tmp_path):
 
 
 def test_a_pi_joins_with_a_wrong_clock_opens_its_door_and_is_revoked(
-    machines, models, tool, doorward, clock, running, start, until, visitors, root, tmp_path
+    machines, models, tool, doorward, clock, running, start, eventually, visitors, root, tmp_path
 ):
     tool("mosquitto")
     (pc, pi), (wrong_clock, faked) = machines, clock
@@ -55,7 +55,7 @@ def test_a_pi_joins_with_a_wrong_clock_opens_its_door_and_is_revoked(
     assert not board.unlocks
     visitors.present(inbox, person=0, impression=3)
     dashboard.prints("front accept member")
-    until(lambda: len(board.unlocks) == 1)
+    eventually(lambda: len(board.unlocks) == 1)
 
     doorward("revoke", "door", "front")
     door.prints("the broker refused these credentials")
@@ -68,7 +68,7 @@ def test_a_pi_joins_with_a_wrong_clock_opens_its_door_and_is_revoked(
     for service in ("door-actuator", "fingerprint-sensor", "camera"):
         door.prints(f"{service} (front): ready", 120)
     visitors.present(inbox, person=0, impression=5)
-    until(lambda: len(board.unlocks) == 2, why=lambda: dashboard.printed)
+    eventually(lambda: len(board.unlocks) == 2, why=lambda: dashboard.printed)
     assert (door.stop(), site.stop()) == (0, 0)
     left = subprocess.check_output([*pc[:2], "pids", pc[-1]], text=True)
     assert not left

@@ -1,5 +1,4 @@
 import functools
-import time
 
 import numpy as np
 import pytest
@@ -14,20 +13,6 @@ def firmware(tool, tmp_path_factory):
     tool("arduino-builder")
     tool("cc")
     return functools.cache(lambda *defines: build_firmware(tmp_path_factory.mktemp("firmware"), *defines))
-
-
-@pytest.fixture(scope="session")
-def until():
-    """Waits for a condition, and gives its value."""
-
-    def wait(condition, timeout_s=15):
-        deadline = time.monotonic() + timeout_s
-        while not (value := condition()):
-            assert time.monotonic() < deadline, "the condition never came true"
-            time.sleep(0.005)
-        return value
-
-    return wait
 
 
 @pytest.fixture(scope="session")

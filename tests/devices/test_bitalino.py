@@ -137,8 +137,8 @@ def listen(board):
         yield open_source
 
 
-def gathered(source, count, until):
-    until(lambda: len(source.capture()[0].values) >= count)
+def gathered(source, count, eventually):
+    eventually(lambda: len(source.capture()[0].values) >= count)
     return source.capture()[0].values
 
 
@@ -147,30 +147,30 @@ def is_sawtooth(values):
     return bool((steps[~np.isnan(steps)] == 1).all())
 
 
-def test_two_sources_share_one_connection(board, listen, until):
+def test_two_sources_share_one_connection(board, listen, eventually):
     ecg, pulse = listen(2), listen(4)
     assert board.commands[:4] == bytes.fromhex("FF 07 C3 09")
-    assert set(gathered(pulse, 200, until)) == {512}
+    assert set(gathered(pulse, 200, eventually)) == {512}
     assert board.commands.endswith(bytes.fromhex("FF 07 C3 29"))
-    values = gathered(ecg, 300, until)
+    values = gathered(ecg, 300, eventually)
     assert np.isnan(values).any(), "the restart must show as a gap"
     assert is_sawtooth(values)
     pulse.close()
     ecg.forget()
-    assert is_sawtooth(gathered(ecg, 100, until))
+    assert is_sawtooth(gathered(ecg, 100, eventually))
     ecg.close()
-    until(lambda: not board.streaming)
+    eventually(lambda: not board.streaming)
 
 
-def test_opens_a_board_that_was_left_streaming(board, listen, until):
+def test_opens_a_board_that_was_left_streaming(board, listen, eventually):
     board.receive(b"\xfd")
-    assert is_sawtooth(gathered(listen(2), 200, until))
+    assert is_sawtooth(gathered(listen(2), 200, eventually))
 
 
-def test_damage_on_the_wire_shows_as_gaps(board, listen, until):
+def test_damage_on_the_wire_shows_as_gaps(board, listen, eventually):
     source = listen(2)
     board.mangle = lambda data: data[:90] + data[96:] if len(data) > 150 else data
-    until(lambda: np.isnan(source.capture()[0].values).any())
+    eventually(lambda: np.isnan(source.capture()[0].values).any())
     values = source.capture()[0].values
     assert np.nanmax(np.abs(np.diff((values - np.arange(len(values))) % 901))) == 0
 
@@ -199,17 +199,17 @@ def test_forgetting_does_not_look_like_letting_go():
 
 
 @pytest.mark.parametrize(("fault", "text"), [("silent", "silent"), ("rubbish", "damaged"), (None, "cable")])
-def test_both_sources_see_a_fault_and_recover(board, listen, until, monkeypatch, fault, text):
+def test_both_sources_see_a_fault_and_recover(board, listen, eventually, monkeypatch, fault, text):
     sources = listen(2), listen(3)
     with monkeypatch.context() as patch:
         patch.setattr(stream, "SILENCE_S", 0.25)
-        gathered(sources[1], 150, until)
+        gathered(sources[1], 150, eventually)
         board.fault = fault
         if not fault:
             board.unplug()
         for source in sources:
             with pytest.raises(DeviceFault, match=text):
-                until(lambda: source.sense() is None)  # noqa: B023
+                eventually(lambda: source.sense() is None)  # noqa: B023
             source.close()
         with pytest.raises(DeviceFault, match="check"):
             sources[0].open()
@@ -217,4 +217,4 @@ def test_both_sources_see_a_fault_and_recover(board, listen, until, monkeypatch,
     board.plug()
     for source in sources:
         source.open()
-    assert is_sawtooth(gathered(sources[0], 300, until))
+    assert is_sawtooth(gathered(sources[0], 300, eventually))

@@ -109,10 +109,10 @@ def test_a_reset_locks(host, device):
     assert not host.next().unlocked
 
 
-def test_greets_after_a_reset(line, device, kind, until):
+def test_greets_after_a_reset(line, device, kind, eventually):
     device.reset()
     frames = protocol.FrameReader()
-    assert until(lambda: frames.feed(line.readline()))[0].startswith(f"H 1 {kind} 0 0 ")
+    assert eventually(lambda: frames.feed(line.readline()))[0].startswith(f"H 1 {kind} 0 0 ")
 
 
 def test_reports_the_contact(host, device):
@@ -171,14 +171,14 @@ def test_the_simulated_board_keeps_a_record(host, device):
     assert (device.tones, len(device.unlocks), device.unlocked) == ([(1500, 80)], 1, True)
 
 
-def test_a_failing_handler_does_not_end_the_watch(tmp_path, until):
+def test_a_failing_handler_does_not_end_the_watch(tmp_path, eventually):
     seen = []
     with SimulatedBoard(tmp_path / "lock") as device:
         board = Board(device.port, seen.append, lambda: 1 / 0)
         board.start()
-        until(lambda: seen)
+        eventually(lambda: seen)
         device.press_exit()
-        until(lambda: seen[-1].unlocked)
+        eventually(lambda: seen[-1].unlocked)
         board.stop()
 
 

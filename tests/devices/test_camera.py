@@ -91,21 +91,21 @@ def rtsp(tmp_path):
         server.shutdown()
 
 
-def test_a_video_file_gives_consecutive_frames_and_loops(camera, tmp_path, until):
+def test_a_video_file_gives_consecutive_frames_and_loops(camera, tmp_path, eventually):
     source = camera("face", str(brightening(tmp_path / "clip.mp4")))
     assert not source.sense()
     assert source.guidance().pose == "none"
     assert are_consecutive(source.capture())
-    until(lambda: source.capture()[0].pixels.mean() > 150)
-    until(lambda: source.capture()[0].pixels.mean() < 100)
+    eventually(lambda: source.capture()[0].pixels.mean() > 150)
+    eventually(lambda: source.capture()[0].pixels.mean() < 100)
 
 
-def test_an_rtsp_stream_plays_ends_and_comes_back(camera, rtsp, until, capfd):
+def test_an_rtsp_stream_plays_ends_and_comes_back(camera, rtsp, eventually, capfd):
     source = camera("face", rtsp.url)
     assert are_consecutive(source.capture())
     rtsp.playing = False
     with pytest.raises(DeviceFault, match="stopped sending") as caught:
-        until(source.sense)
+        eventually(source.sense)
     source.close()
     rtsp.playing = True
     source.open()
@@ -134,7 +134,7 @@ def test_an_index_may_be_typed_as_text():
     assert CameraOptions(device="1").device == 1
 
 
-def test_a_burst_holds_no_frame_from_before_the_face_or_from_another_burst(camera, until, monkeypatch):
+def test_a_burst_holds_no_frame_from_before_the_face_or_from_another_burst(camera, eventually, monkeypatch):
     monkeypatch.setattr(feed, "BURST_S", 15)
     device = StillCamera()
     device.present(Image(np.full((480, 640), 5, np.uint8)))
@@ -142,7 +142,7 @@ def test_a_burst_holds_no_frame_from_before_the_face_or_from_another_burst(camer
     first = source.capture()
     assert not source.sense()
     device.present(face(0, 0))
-    until(source.sense)
+    eventually(source.sense)
     second = source.capture()
     assert all(image.pixels.std() > 10 for image in second)
     third = source.capture()
@@ -168,13 +168,13 @@ def test_an_unchanging_scene_is_not_searched_again(camera, monkeypatch):
     assert len(searches) == 1
 
 
-def test_always_the_newest_frame(camera, until):
+def test_always_the_newest_frame(camera, eventually):
     device = StillCamera()
     source = camera("vein", device)
     device.present(hand(0, 0))
-    until(source.sense)
+    eventually(source.sense)
     device.present(Image(np.full((120, 160), 9, np.uint8)))
-    until(lambda: not source.sense())
+    eventually(lambda: not source.sense())
     assert source.capture()[0].pixels.max() <= 10
 
 
@@ -189,7 +189,7 @@ def test_frames_are_shrunk_turned_and_made_grey(camera):
 
 
 @pytest.mark.parametrize("fault", ["unplugged", "frozen"])
-def test_recovers_from(camera, until, monkeypatch, fault):
+def test_recovers_from(camera, eventually, monkeypatch, fault):
     device = StillCamera()
     device.present(hand(0, 0))
     source = camera("vein", device)
@@ -198,10 +198,10 @@ def test_recovers_from(camera, until, monkeypatch, fault):
         patch.setattr(video, "RELEASE_S", 0.1)
         device.fault = fault
         with pytest.raises(DeviceFault, match="stopped sending"):
-            until(lambda: source.sense() is None)
+            eventually(lambda: source.sense() is None)
         source.close()
         with pytest.raises(DeviceFault, match=r"stuck|no picture"):
             source.open()
     device.fault = None
     source.open()
-    until(source.sense)
+    eventually(source.sense)

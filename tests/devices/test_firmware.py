@@ -28,10 +28,10 @@ def news():
 
 
 @pytest.fixture
-def host(chip, news, until):
+def host(chip, news, eventually):
     board = Board(chip.port, news.append, lambda: news.append("exit"))
     board.start()
-    until(lambda: news)
+    eventually(lambda: news)
     yield board
     board.stop()
 
@@ -41,10 +41,10 @@ def unlocked_spells_s(chip):
     return [len(list(pulses)) * 0.02 for unlocked, pulses in runs if unlocked]
 
 
-def test_the_servo_starts_locked_and_follows_the_host(chip, host, news, until):
+def test_the_servo_starts_locked_and_follows_the_host(chip, host, news, eventually):
     chip.skip(100)
     host.unlock(0.3)
-    until(lambda: len(news) == 3)
+    eventually(lambda: len(news) == 3)
     chip.skip(100)
     starts, widths = zip(*list(chip.servo_pulses), strict=True)
     assert all(min(abs(width - 1000), abs(width - 2000)) < 30 for width in widths)
@@ -56,11 +56,11 @@ def test_the_servo_starts_locked_and_follows_the_host(chip, host, news, until):
 @pytest.mark.parametrize(
     ("defines", "locked"), [(("USE_RELAY=1",), False), (("USE_RELAY=1", "RELAY_UNLOCKED_LEVEL=LOW"), True)]
 )
-def test_the_relay_moves_only_when_told(chip, host, news, locked, until):
+def test_the_relay_moves_only_when_told(chip, host, news, locked, eventually):
     assert news[0].kind == "relay"
     assert {level for _, level in chip.relay_levels} == {locked}
     host.unlock(0.2)
-    until(lambda: len(news) == 3)
+    eventually(lambda: len(news) == 3)
     (opened_us, opened), (shut_us, shut) = chip.relay_levels[-2:]
     assert (opened, shut) == (not locked, locked)
     assert shut_us - opened_us == pytest.approx(200_000, abs=3000)
@@ -102,10 +102,10 @@ def test_the_exit_button_needs_no_host_and_a_stuck_one_relocks(chip):
     assert len(unlocked_spells_s(chip)) == 1
 
 
-def test_bouncing_switches_count_once(chip, host, news, until):
+def test_bouncing_switches_count_once(chip, host, news, eventually):
     # One write, so that no real time passes between the bounces.
     chip._command("\n".join(["e1", "d1", "s5", "e0", "d0", "s5"] * 5 + ["d1"]))
-    until(lambda: len(news) > 1)
+    eventually(lambda: len(news) > 1)
     chip.skip(100)
     assert [(state.unlocked, state.door_open) for state in news] == [(False, False), (False, True)]
 

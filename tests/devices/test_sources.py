@@ -43,41 +43,41 @@ def opened(tmp_path):
         ("simulated-camera", "vein", hand, 1, None),
     ],
 )
-def test_a_picture_comes_and_goes(opened, tmp_path, until, name, modality, make, count, shape):
+def test_a_picture_comes_and_goes(opened, tmp_path, eventually, name, modality, make, count, shape):
     source, pixels = opened(name, modality), make(0, 0).pixels
     cv2.imwrite(tmp_path / ".hidden.png", pixels)
     assert not source.sense()
     (tmp_path / "sample").symlink_to(tmp_path / ".hidden.png")
-    until(source.sense)
+    eventually(source.sense)
     samples = source.capture()
     assert len({sample.pixels.tobytes() for sample in samples}) == count
     assert samples[0].pixels.shape == (shape or pixels.shape)
     assert (source.guidance() and source.guidance().pose) == ("frontal" if modality == "face" else None)
     (tmp_path / "sample").unlink()
-    until(lambda: not source.sense())
+    eventually(lambda: not source.sense())
 
 
 @pytest.mark.parametrize(("modality", "make"), [("ecg", ecg), ("pulse", pulse)])
-def test_a_recording_is_played_at_its_own_speed(opened, tmp_path, until, modality, make):
+def test_a_recording_is_played_at_its_own_speed(opened, tmp_path, eventually, modality, make):
     source, signal = opened("simulated-bitalino", modality), make(0, 0)
     assert not source.sense()
     write_signal(tmp_path / "sample.csv", signal, modality)
     source.capture()
-    until(source.sense)
-    until(lambda: len(source.capture()[0].values) > 1200)
+    eventually(source.sense)
+    eventually(lambda: len(source.capture()[0].values) > 1200)
     heard = source.capture()[0].values[300:1200]
     played = np.interp(np.arange(1600) / 1000, np.arange(len(signal.values)) / signal.rate_hz, signal.values)
     assert max(np.corrcoef(heard, played[at : at + 900])[0, 1] for at in range(700)) > 0.999
 
 
-def test_one_finger_lifts_before_the_next_lands(opened, tmp_path, until):
+def test_one_finger_lifts_before_the_next_lands(opened, tmp_path, eventually):
     cv2.imwrite(tmp_path / "a.png", finger(0, 0).pixels)
     source = opened("simulated-fpc1011", "fingerprint")
     first = source.capture()[0]
     cv2.imwrite(tmp_path / ".next.png", finger(0, 1).pixels)
     (tmp_path / ".next.png").rename(tmp_path / "a.png")
     assert not source.sense()
-    until(source.sense)
+    eventually(source.sense)
     assert not np.array_equal(source.capture()[0].pixels, first.pixels)
 
 

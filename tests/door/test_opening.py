@@ -7,8 +7,9 @@ import pytest
 
 from doorward.bus import procedures as p
 from doorward.bus.errors import Problem
+from doorward.bus.messages import Guidance, Trigger
 from doorward.bus.records import Group, Person
-from doorward.bus.topics import EVENT, STATE
+from doorward.bus.topics import EVENT, GUIDANCE, STATE, TRIGGER
 from doorward.services.door_actuator import alarms, sounds
 from doorward.shared.admin import CONSENT
 from doorward.shared.samples import Image, Refusal
@@ -141,6 +142,19 @@ def test_the_exit_button_and_a_forced_door_are_audited(site, eventually):
     for kind in ("forced-open", "exit-button"):
         eventually(lambda kind=kind: site.ask(p.SEARCH_AUDIT, p.AuditQuery(kind=kind, door="front")).rows)
     board.reset()
+
+
+def test_a_buzzer_follows_the_camera_s_guidance(site, eventually):
+    tones = site.stage.boards["front"].tones
+    site.recorder.clear()
+    site.stage.admin.bus.publish(TRIGGER, Trigger(), door="front")
+    site.recorder.until(lambda: any(one.message.attempt for one in site.recorder.heard(STATE)), 60)
+    with site.bus_with(site.stage.site.secrets("camera.front")) as camera:
+        camera.wait_connected(30)
+        for pose, hertz in (("none", 1500), ("turned", 4500), ("frontal", 7500)):
+            camera.publish(GUIDANCE, Guidance(pose=pose), door="front")
+            eventually(lambda hertz=hertz: hertz in dict(tones))
+    assert site.walk_up(1, 1)[1]
 
 
 def test_an_unplugged_lock_denies_and_recovers(site):

@@ -1,4 +1,3 @@
-import time
 from contextlib import ExitStack
 
 import pytest
@@ -36,25 +35,15 @@ def broker(running):
 
 
 @pytest.fixture
-def until():
-    def wait(condition, timeout_s=10):
-        give_up_at = time.monotonic() + timeout_s
-        while not (found := condition()):
-            assert time.monotonic() < give_up_at, "it never happened"
-            time.sleep(0.02)
-        return found
-
-    return wait
-
-
-@pytest.fixture
-def start(running, doorward, until):
+def start(running, doorward, eventually):
     """Starts services in this process, and returns once they are ready."""
 
     def run(site, *services):
         for service in services:
             running(launch(site, service, None, None, None))
-        until(lambda: all(doorward(site, "doctor", "--service", service)[0] == 0 for service in services))
+        eventually(
+            lambda: all(doorward(site, "doctor", "--service", service)[0] == 0 for service in services)
+        )
 
     return run
 

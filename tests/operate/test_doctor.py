@@ -26,7 +26,9 @@ def faults(said):
     return dict(line[5:].split(": ", 1) for line in said.splitlines() if line.startswith("FIX"))
 
 
-def test_a_sound_site_passes_until_a_service_has_a_fault(new_site, broker, start, running, doorward, until):
+def test_a_sound_site_passes_until_a_service_has_a_fault(
+    new_site, broker, start, running, doorward, eventually
+):
     site = new_site(doors=door(simulated=True))
     broker(site)
     start(site, "registry", "door-actuator", "camera")
@@ -38,11 +40,11 @@ def test_a_sound_site_passes_until_a_service_has_a_fault(new_site, broker, start
     ]
     for bus in buses:
         bus.report("ready")
-    until(lambda: doorward(site, "doctor")[0] == 0)
+    eventually(lambda: doorward(site, "doctor")[0] == 0)
 
     (site.folder / "inbox" / "vein").rmdir()
     buses[0].report("offline", "stopped")
-    found = until(lambda: len(f := faults(doorward(site, "doctor")[1])) == 2 and f)
+    found = eventually(lambda: len(f := faults(doorward(site, "doctor")[1])) == 2 and f)
     assert "No such file" in found["camera (front)"]
     assert "start it" in found["fusion-decider (main)"]
 

@@ -101,15 +101,15 @@ def test_an_observer_may_publish_only_its_status(seat):
     assert allowed_filters(seat, publishing=True) == [f"doorward/v1/status/{seat.service}/+"]
 
 
-def test_home_assistant_follows_a_door(new_site, broker, running, home, until):
+def test_home_assistant_follows_a_door(new_site, broker, running, home, eventually):
     site = new_site(doors=DOORS, home_assistant=home.settings())
     home.start()
     broker(site)
     *others, actuator_seat, _ = site.seats()
     buses = {seat.name: join(running, site, seat, seat.door or "replica") for seat in others}
     with bridge.serve(site):
-        until(lambda: home.last("doorward/bridge") == "online")
-        until(lambda: home.last("doorward/front/faults") == '{"services": ["door-actuator"]}')
+        eventually(lambda: home.last("doorward/bridge") == "online")
+        eventually(lambda: home.last("doorward/front/faults") == '{"services": ["door-actuator"]}')
         assert home.last("doorward/front/availability") == "offline"
 
         with site.bus(actuator_seat, "front") as actuator:
@@ -118,29 +118,29 @@ def test_home_assistant_follows_a_door(new_site, broker, running, home, until):
             actuator.publish(
                 STATE, DoorState(lock="locked", contact="open", alarm="forced-open"), door="front"
             )
-            until(lambda: home.last("doorward/front/availability") == "online")
+            eventually(lambda: home.last("doorward/front/availability") == "online")
             shown = [
                 home.last(f"doorward/front/{x}")
                 for x in ("lock", "contact", "forced-open", "held-open", "fault")
             ]
             assert shown == ["OFF", "ON", "ON", "OFF", "OFF"]
             actuator.publish(STATE, DoorState(lock="unlocked", contact="closed"), door="front")
-            until(lambda: home.last("doorward/front/lock") == "ON")
+            eventually(lambda: home.last("doorward/front/lock") == "ON")
             actuator.publish(EVENT, DoorEvent(kind="exit-button"), door="front")
             decide(buses[DECIDER.name])
-            assert json.loads(until(lambda: home.last("doorward/front/event"))) == {
+            assert json.loads(eventually(lambda: home.last("doorward/front/event"))) == {
                 "event_type": "exit-button"
             }
-            access = json.loads(until(lambda: home.last("doorward/front/access")))
+            access = json.loads(eventually(lambda: home.last("doorward/front/access")))
             assert access == {"event_type": "granted", "cause": "allowed"}
-        until(lambda: home.last("doorward/front/availability") == "offline")
+        eventually(lambda: home.last("doorward/front/availability") == "offline")
         assert (home.last("doorward/front/lock"), home.last("doorward/front/fault")) == ("None", "ON")
         assert "badge-7" not in repr(home.heard)
 
         home.heard.clear()
         home.client.publish("homeassistant/status", "online")
-        until(lambda: home.last("doorward/bridge") == "online")
-    until(lambda: home.last("doorward/bridge") == "offline")
+        eventually(lambda: home.last("doorward/bridge") == "online")
+    eventually(lambda: home.last("doorward/bridge") == "offline")
 
     configurations = {topic: json.loads(text) for topic, text in home.heard if topic.endswith("/config")}
     assert {topic.split("/")[1] for topic in configurations} == {"binary_sensor", "event"}
@@ -156,7 +156,7 @@ def test_home_assistant_follows_a_door(new_site, broker, running, home, until):
 
 
 def test_the_bridge_uses_tls_and_a_password_file_and_gives_names_if_asked(
-    new_site, broker, running, home, until, doorward
+    new_site, broker, running, home, eventually, doorward
 ):
     secure = free_port()
     options = {"port": secure, "tls": True, "authority": "tls/authority.crt", "names": True}
@@ -175,12 +175,12 @@ def test_the_bridge_uses_tls_and_a_password_file_and_gives_names_if_asked(
         pass
     (site.folder / "secret").write_text("wrong")
     with bridge.serve(site):
-        until(lambda: "refused the bridge" in health())
+        eventually(lambda: "refused the bridge" in health())
     (site.folder / "secret").write_bytes(f"\ufeff{PASSWORD} \r\n\r\n".encode())
     running(bridge.serve(site))
-    until(lambda: "is ready" in health())
+    eventually(lambda: "is ready" in health())
     decide(join(running, site, DECIDER), "reject", "not-allowed")
-    access = json.loads(until(lambda: home.last("doorward/front/access")))
+    access = json.loads(eventually(lambda: home.last("doorward/front/access")))
     assert access == {
         "event_type": "denied",
         "cause": "not-allowed",
@@ -190,7 +190,7 @@ def test_the_bridge_uses_tls_and_a_password_file_and_gives_names_if_asked(
     assert home.last("homeassistant/binary_sensor/doorward/front_contact/config") == ""
 
 
-def test_a_door_is_unavailable_while_the_bridge_has_lost_the_bus(new_site, running, home, until):
+def test_a_door_is_unavailable_while_the_bridge_has_lost_the_bus(new_site, running, home, eventually):
     site = new_site(home_assistant=home.settings())
     home.start()
     with embedded_broker("127.0.0.1", site.settings.broker.port, site.directory_path):
@@ -198,9 +198,9 @@ def test_a_door_is_unavailable_while_the_bridge_has_lost_the_bus(new_site, runni
         join(running, site, site.door_seats("front")[-1], "front").publish(
             STATE, DoorState(lock="locked"), door="front"
         )
-        until(lambda: home.last("doorward/front/availability") == "online")
-    until(lambda: home.last("doorward/front/faults") == '{"services": ["broker"]}')
-    until(lambda: home.last("doorward/front/availability") == "offline")
+        eventually(lambda: home.last("doorward/front/availability") == "online")
+    eventually(lambda: home.last("doorward/front/faults") == '{"services": ["broker"]}')
+    eventually(lambda: home.last("doorward/front/availability") == "offline")
 
 
 def test_nothing_leaves_the_machine_in_the_clear_by_default():
@@ -210,7 +210,7 @@ def test_nothing_leaves_the_machine_in_the_clear_by_default():
         Metrics(host="0.0.0.0")
 
 
-def test_metrics_count_outcomes_and_follow_health(new_site, broker, running, until):
+def test_metrics_count_outcomes_and_follow_health(new_site, broker, running, eventually):
     site = new_site(doors=DOORS, metrics={"port": free_port()})
     broker(site)
     running(metrics.serve(site))
@@ -226,7 +226,7 @@ def test_metrics_count_outcomes_and_follow_health(new_site, broker, running, unt
             None,
         )
 
-    until(lambda: value("broker_connected"))
+    eventually(lambda: value("broker_connected"))
     assert value("decisions_total", cause="spoof") == value("service_ready", service="fusion-decider") == 0
     decider = join(running, site, DECIDER)
     with site.bus(site.door_seats("front")[-1], "front") as actuator:
@@ -236,7 +236,7 @@ def test_metrics_count_outcomes_and_follow_health(new_site, broker, running, unt
         decide(decider)
         decide(decider)
         decide(decider, "reject", "spoof")
-        until(
+        eventually(
             lambda: value("decisions_total", cause="spoof") and value("door_events_total", kind="held-open")
         )
         assert value("decisions_total", door="front", outcome="accept") == 2
@@ -249,7 +249,7 @@ def test_metrics_count_outcomes_and_follow_health(new_site, broker, running, unt
             0,
         ]
         assert value("service_ready", service="fusion-decider") == 1
-    until(lambda: value("door_online") == 0)
+    eventually(lambda: value("door_online") == 0)
     assert value("door_unlocked") is None
     assert "badge-7" not in page()
     with pytest.raises(Problem, match="cannot serve metrics"), metrics.serve(site):
