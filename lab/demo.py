@@ -84,7 +84,9 @@ def make_demo_site(folder: Path, face_algorithm: str, camera: str | None) -> Sit
     doors["lab"]["sensors"]["vein"]["triggers"] = False
     if camera is not None:
         doors["webcam"] = door_settings(folder, "webcam", {"fingerprint": "simulated-fpc1011"})
-        doors["webcam"]["sensors"]["face"] = {"source": "camera", "device": camera}
+        # A video file's path would otherwise be taken from the site's folder.
+        device = str(Path(camera).resolve()) if Path(camera).is_file() else camera
+        doors["webcam"]["sensors"]["face"] = {"source": "camera", "device": device}
     site = make_site(
         folder, throwaway="demo", doors=doors, matchers={"face": {"algorithms": [face_algorithm]}}
     )

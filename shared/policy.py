@@ -1,10 +1,13 @@
 """What a door asks of the people who come to it."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from doorward.bus.messages import Slug
+
+ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+Word = Annotated[Slug, ANY_CASE]
 
 HEART_SIGNALS = frozenset({"ecg", "pulse"})
 """Too weak to open a door, and not independent of each other."""
@@ -13,10 +16,10 @@ HEART_SIGNALS = frozenset({"ecg", "pulse"})
 class Policy(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    rule: Literal["scores", "all", "any", "k-of-n"] = "scores"
+    rule: Annotated[Literal["scores", "all", "any", "k-of-n"], ANY_CASE] = "scores"
     """`scores` adds evidence up. The others are paper C's votes among the modalities in `require`."""
-    require: tuple[Slug, ...] = ("fingerprint", "face")
-    extra: tuple[Slug, ...] = ()
+    require: tuple[Word, ...] = ("fingerprint", "face")
+    extra: tuple[Word, ...] = ()
     """Modalities that only add evidence, or stand in for one that a person lacks."""
     k: int | None = Field(default=None, ge=1)
     budget: float = Field(default=1e-4, ge=1e-12, le=1e-2)

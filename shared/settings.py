@@ -3,7 +3,7 @@
 import ipaddress
 import tomllib
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -20,7 +20,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 from doorward.bus.errors import Problem, first_mistake
 from doorward.bus.messages import Slug, UnlockSeconds
 from doorward.shared import plugins
-from doorward.shared.policy import HEART_SIGNALS, Policy
+from doorward.shared.policy import ANY_CASE, HEART_SIGNALS, Policy, Word
 
 SCREEN = "screen"
 """The source of a modality that a paired door screen photographs."""
@@ -40,7 +40,7 @@ class _Table(BaseModel):
 
 
 class Broker(_Table):
-    kind: Literal["embedded", "mosquitto"] = "embedded"
+    kind: Annotated[Literal["embedded", "mosquitto"], ANY_CASE] = "embedded"
     host: str = "127.0.0.1"
     port: int = Field(default=1883, ge=1, le=65535)
     tls: bool = False
@@ -132,7 +132,7 @@ class Sensor(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="allow")
 
-    source: str
+    source: Annotated[str, ANY_CASE]
     triggers: bool | None = None
 
 
@@ -167,7 +167,7 @@ class Door(_Table):
 
 
 class Matcher(_Table):
-    algorithms: tuple[Slug, ...] = Field(default=(plugins.DEFAULT,), min_length=1)
+    algorithms: tuple[Word, ...] = Field(default=(plugins.DEFAULT,), min_length=1)
     """People enrol with the first. The others serve those who have not enrolled again yet."""
 
 

@@ -17,6 +17,7 @@ import structlog
 from doorward.bus.errors import Problem
 from doorward.bus.identity import Role, Seat
 from doorward.shared.deploy.local_health import LocalHealth
+from doorward.shared.deploy.mosquitto import answers
 from doorward.shared.deploy.placement import is_bundle, local_seats
 from doorward.shared.health import Health
 from doorward.shared.site import ADMIN, Site
@@ -93,10 +94,14 @@ class Supervisor:
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             stack.callback(self._stop_all)
-            if self._bus:
-                stack.enter_context(self._bus)
             if BROKER in self._units:
                 self._start(BROKER)
+                broker = self._site.settings.broker
+                while not answers(broker.host, broker.port):
+                    self._check_all_live()
+                    time.sleep(0.02)
+            if self._bus:
+                stack.enter_context(self._bus)
             self._wait_for([])
             for unit in self._units:
                 if unit != BROKER:
@@ -138,10 +143,7 @@ class Supervisor:
         """A device's fault does not hold up the start: it may be plugged in later."""
         give_up_at = time.monotonic() + START_S
         while True:
-            for unit, process in self.processes.items():
-                if process.poll() is not None:
-                    last_line = ["", *self.log_path(unit).read_text(errors="replace").splitlines()][-1]
-                    raise Problem(f"{unit.service} could not start: {last_line.removeprefix('error: ')}")
+            self._check_all_live()
             if self._bus and BROKER not in self._units:
                 self._bus.wait_connected()
             late = [
@@ -152,6 +154,12 @@ class Supervisor:
             if time.monotonic() > give_up_at:
                 raise Problem(f"a service did not start in time; see {self.log_path((late or [BROKER])[0])}")
             time.sleep(0.05)
+
+    def _check_all_live(self) -> None:
+        for unit, process in self.processes.items():
+            if process.poll() is not None:
+                last_line = ["", *self.log_path(unit).read_text(errors="replace").splitlines()][-1]
+                raise Problem(f"{unit.service} could not start: {last_line.removeprefix('error: ')}")
 
     def _watch(self) -> None:
         while not self._stopping.wait(WATCH_S):

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from doorward.bus.errors import Problem
@@ -44,6 +46,14 @@ def test_a_file_from_notepad_reads_the_same(path):
     plain = read_settings(path)
     path.write_text(GOOD, encoding="utf-8-sig", newline="\r\n")
     assert read_settings(path) == plain
+
+
+def test_the_case_of_a_choice_does_not_matter(path):
+    text = GOOD + "[doors.front.policy]\nrule = 'any'\nrequire = ['face']\n[broker]\nkind = 'mosquitto'"
+    path.write_text(text)
+    plain = read_settings(path)
+    path.write_text(re.sub(r"""['"](any|face(?=')|mosquitto|files)""", lambda word: word[0].title(), text))
+    assert "Mosquitto" in path.read_text() and read_settings(path) == plain
 
 
 def test_a_variable_overrides_one_key(path, monkeypatch):
