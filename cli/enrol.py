@@ -100,7 +100,9 @@ def _stand_ins(choices: list[str], enrolling: list[str], modalities: list[str]) 
     from doorward.bus.errors import Problem
 
     pairs = {new: usual for new, _, usual in (choice.lower().partition("=") for choice in choices)}
-    if not (set(pairs) <= set(enrolling) and set(pairs.values()) <= set(modalities)):
+    if unused := [name for pair in pairs.items() for name in pair if name and name not in modalities]:
+        raise Problem(f"no door of this site uses {unused[0]}; it has {', '.join(modalities)}")
+    if not (set(pairs) <= set(enrolling) and all(pairs.values())):
         raise Problem(
             "--stand-in takes a modality being enrolled and the one it replaces, as vein=fingerprint"
         )

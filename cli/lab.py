@@ -51,7 +51,7 @@ def compare(
         write_table(out, COLUMNS, rows)
     else:
         print(format_table(COLUMNS, rows), end="")
-    reasons = [reason for *_, reason in rows if reason]
+    reasons = [f"{enrol} and {probe}: {reason}" for enrol, probe, _, reason in rows if reason]
     first = f" The first: {reasons[0]}" if reasons else ""
     print(f"Scored {len(rows) - len(reasons):,} pairs and refused {len(reasons):,}.{first}", file=sys.stderr)
 

@@ -20,6 +20,8 @@ GENERATORS: dict[str, Callable[[int, int], Sample]] = {
     "ecg": hearts.ecg,
     "pulse": hearts.pulse,
 }
+VEIN_SHARE = 0.025
+"""A frame's deviation is that of a hand against the dark, far above the contrast of its veins."""
 
 
 def write_people(modality: str, folder: Path, people: int, samples: int, noise: float = 0) -> int:
@@ -51,6 +53,7 @@ def _noisy(sample: Sample, noise: float, random: np.random.Generator) -> Sample:
 
 def _write(modality: str, folder: Path, noise: float, job: tuple[int, int]) -> None:
     person, impression = job
+    noise *= VEIN_SHARE if modality == "vein" else 1
     sample = _noisy(GENERATORS[modality](person, impression), noise, np.random.default_rng(job))
     path = folder / f"p{person + 1:02}" / str(impression + 1)
     path.parent.mkdir(parents=True, exist_ok=True)

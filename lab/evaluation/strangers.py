@@ -109,6 +109,9 @@ class _Tally:
         owners = np.concatenate(self.owners, axis=1)
         near = _near_misses(closeness, owners[: len(self.policy.require)])
         effect = max(design_effect(events, list(owners)) for events in (opened, opened | near))
+        if not (opened | near).any():
+            # Nothing shows how the attempts go together, so each stranger counts as one.
+            effect = len(opened) / min(len(np.unique(row)) for row in owners[: len(self.policy.require)])
         low, high = Share(opened.sum() / effect, len(opened) / effect).interval(tail=0.05)
         budget = self.policy.budget
         return Outcome(

@@ -75,3 +75,12 @@ def test_relearning_uses_only_people_who_take_no_part(toy_set, run):
 def test_a_mistake_gets_one_line(sets, run, words, message):
     with pytest.raises(Problem, match=message):
         run("strangers", *sets, *words)
+
+
+def test_strangers_with_no_evidence_at_all_do_not_show_the_budget(toy, sets, run, monkeypatch):
+    monkeypatch.setattr(toy.Toy, "calibration", Calibration(((-30.0, 0.0), (0.0, 12.0))))
+    printed = run(
+        "strangers", *sets, "--extra", "face", "--attempts", 100_000, "--budget", 0.01, "--cores", 1
+    )
+    rows = [line for line in printed.splitlines() if line.startswith("scores of fingerprint + face")]
+    assert rows and all("extrapolated" in row for row in rows)
