@@ -44,8 +44,8 @@ class Conformance:
     @classmethod
     def people(cls) -> Sequence[tuple[Sample, Sample]]:
         """Two samples each of a few people. Override it for real ones, or for a new modality."""
-        from doorward.lab.demo import GENERATORS
         from doorward.lab.people.faces import PORTRAITS
+        from doorward.lab.people.generators import GENERATORS
 
         generate = GENERATORS[cls.modality]
         count = PORTRAITS if cls.modality == "face" else PEOPLE

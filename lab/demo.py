@@ -1,14 +1,15 @@
 """The demo's site, its cast of simulated people, and the scenes that they play."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 
 from doorward.bus.messages import Decision
-from doorward.lab.people import faces, fingers, hearts, veins
+from doorward.lab.people import faces
+from doorward.lab.people.generators import GENERATORS
 from doorward.lab.stage import Stage, door_settings, make_site
 from doorward.shared import plugins
 from doorward.shared.samples import Image, Sample
@@ -16,13 +17,6 @@ from doorward.shared.signals.files import write_signal
 from doorward.shared.site import Site
 from doorward.shared.tuning import save_tuning
 
-GENERATORS: Mapping[str, Callable[[int, int], Sample]] = {
-    "fingerprint": fingers.finger,
-    "face": faces.face,
-    "vein": veins.hand,
-    "ecg": hearts.ecg,
-    "pulse": hearts.pulse,
-}
 CAST = ("member", "stranger", "colleague")
 """There are portraits for the first two only, so the colleague has no face."""
 ENROLLED = ("member", "colleague")

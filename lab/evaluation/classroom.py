@@ -1,6 +1,5 @@
 """Writes generated people as a data set, for a class that has none of its own."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -9,17 +8,11 @@ import PIL.Image
 
 from doorward.bus.errors import Problem
 from doorward.lab.evaluation.workers import run_jobs
-from doorward.lab.people import faces, fingers, hearts, veins
+from doorward.lab.people import faces
+from doorward.lab.people.generators import GENERATORS
 from doorward.shared.samples import Image, Sample, Signal
 from doorward.shared.signals.files import write_signal
 
-GENERATORS: dict[str, Callable[[int, int], Sample]] = {
-    "fingerprint": fingers.finger,
-    "face": faces.face,
-    "vein": veins.hand,
-    "ecg": hearts.ecg,
-    "pulse": hearts.pulse,
-}
 VEIN_SHARE = 0.025
 """A frame's deviation is that of a hand against the dark, far above the contrast of its veins."""
 
