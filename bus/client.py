@@ -17,7 +17,8 @@ from doorward.bus.codec import Dropped, Received
 from doorward.bus.errors import Problem
 from doorward.bus.identity import DirectoryFile, Secrets, password_digest
 from doorward.bus.link import Endpoint, Link
-from doorward.bus.messages import Side, Status, new_token
+from doorward.bus.messages import Side, new_token
+from doorward.bus.reports import Status
 from doorward.bus.topics import STATUS, Address, M, Topic
 
 HEARTBEAT_S = 5.0

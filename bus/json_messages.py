@@ -3,7 +3,8 @@
 from datetime import datetime
 from typing import Literal
 
-from doorward.bus.messages import AlarmKind, Cause, EventKind, Message, Outcome, ShownMode, Slug, Text, Token
+from doorward.bus.messages import Cause, Message, Outcome, Slug, Text, Token
+from doorward.bus.reports import AlarmKind, EventKind, ShownMode
 
 
 class JsonMessage(Message):

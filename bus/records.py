@@ -8,7 +8,8 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from doorward.bus.errors import Problem
-from doorward.bus.messages import LockReport, Message, Slug, Text, Token, UnlockSeconds
+from doorward.bus.messages import Message, Slug, Text, Token, UnlockSeconds
+from doorward.bus.reports import LockReport
 
 MAX_PEOPLE = 50_000
 MAX_SAMPLES = 10

@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from doorward.bus import json_messages as j
 from doorward.bus import messages as m
+from doorward.bus import reports as r
 from doorward.bus import wiegand
 from doorward.bus.backups import Backups
 from doorward.bus.identity import Role, ServiceIdentity
@@ -208,21 +209,21 @@ OVERRIDE = Topic(
     sensor=CARD,
     to_publish=May.WORK_DOORS,
 )
-MODE = Topic("door/{door}/mode", m.DoorMode, REGISTRY, ACTUATOR | DECIDER | WATCHERS, to_read=May.SEE_SITE)
+MODE = Topic("door/{door}/mode", r.DoorMode, REGISTRY, ACTUATOR | DECIDER | WATCHERS, to_read=May.SEE_SITE)
 COMMAND = Topic("door/{door}/command", m.Command, DECIDER, ACTUATOR | SENSOR, sensor=CARD)
 DECISION = Topic("door/{door}/decision", m.Decision, DECIDER, WATCHERS, to_read=May.WATCH)
 GUIDANCE = Topic("door/{door}/guidance", m.Guidance, SENSOR, ACTUATOR | ADMIN, qos=0, to_read=May.ADMINISTER)
 STATE = Topic(
-    "door/{door}/state", m.DoorState, ACTUATOR, SENSOR | WATCHERS, retained=True, to_read=May.SEE_SITE
+    "door/{door}/state", r.DoorState, ACTUATOR, SENSOR | WATCHERS, retained=True, to_read=May.SEE_SITE
 )
-EVENT = Topic("door/{door}/event", m.DoorEvent, ACTUATOR, WATCHERS, to_read=May.WATCH)
-ALARMS = Topic("alarms", m.Alarms, REGISTRY, WATCHERS, max_bytes=4 * SMALL_BYTES, to_read=May.WATCH)
+EVENT = Topic("door/{door}/event", r.DoorEvent, ACTUATOR, WATCHERS, to_read=May.WATCH)
+ALARMS = Topic("alarms", r.Alarms, REGISTRY, WATCHERS, max_bytes=4 * SMALL_BYTES, to_read=May.WATCH)
 STANDBYS = Topic("standbys", Standbys, REGISTRY, WATCHERS, to_read=May.SEE_SITE)
 BACKUPS = Topic("backups", Backups, OBSERVER, WATCHERS, qos=0, service="backup", to_read=May.SEE_SITE)
-REVISION = Topic("gallery/revision", m.Revision, REGISTRY, MATCHER)
+REVISION = Topic("gallery/revision", r.Revision, REGISTRY, MATCHER)
 STATUS = Topic(
     "status/{service}/{instance}",
-    m.Status,
+    r.Status,
     SERVICES,
     REGISTRY | WATCHERS,
     retained=True,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from doorward.bus.client import Bus
 from doorward.bus.codec import Received
-from doorward.bus.messages import Alarm, AlarmKind, Alarms, DoorState
+from doorward.bus.reports import Alarm, AlarmKind, Alarms, DoorState
 from doorward.bus.topics import ALARMS, STATE
 from doorward.cli.output import SHORT_KEY, clock, describe_alarm
 from doorward.shared.site.health import DoorWatch, Health

@@ -12,7 +12,8 @@ from zoneinfo import ZoneInfo
 import typer
 
 if TYPE_CHECKING:
-    from doorward.bus.messages import Alarm, Decision, Message
+    from doorward.bus.messages import Decision, Message
+    from doorward.bus.reports import Alarm
 
 SHORT_KEY = 8
 """So much of a card's or an alarm's key is its name."""

@@ -10,8 +10,8 @@ from pydantic import BaseModel, Field
 
 from doorward.bus.errors import Problem
 from doorward.bus.identity import Directory, Role, Secrets, ServiceIdentity
-from doorward.bus.messages import BundleDigest
 from doorward.bus.permissions import OperatorRole
+from doorward.bus.reports import BundleDigest
 from doorward.bus.stored import read_stored, write_stored
 from doorward.bus.topics import CARD, JSON_ROOT
 from doorward.ops.placement import Bundled, Placement, read_placement, write_placement

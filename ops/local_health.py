@@ -3,7 +3,7 @@
 import time
 
 from doorward.bus.link import NO_ANSWER
-from doorward.bus.messages import Status
+from doorward.bus.reports import Status
 from doorward.ops.placement import STANDBY_BROKER, local_identities
 from doorward.shared.site.folder import Site
 from doorward.shared.site.health_check import probe, probe_address

@@ -6,7 +6,8 @@ from pydantic import BaseModel
 
 from doorward.bus.errors import Problem
 from doorward.bus.identity import ServiceIdentity
-from doorward.bus.messages import BundleDigest, Slug
+from doorward.bus.messages import Slug
+from doorward.bus.reports import BundleDigest
 from doorward.bus.stored import read_stored, write_stored
 from doorward.shared.site.folder import Site
 from doorward.shared.site.units import Unit, units_of

@@ -1,6 +1,5 @@
 """Gives a site the keys, certificates and broker settings that it calls for. Safe to run again."""
 
-import fcntl
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from doorward.ops.certificates.renewal import certify
 from doorward.ops.placement import is_bundle, refuse_lookalike
 from doorward.services.card_reader.keys import make_key
 from doorward.shared.site.folder import ADMIN, CONSOLE, JSON_FEED, RESTORE, Site, unmade_marker
+from doorward.shared.site.locking import locked
 
 MOUNTED = ("calibration", "inbox", "mosquitto", "tls")
 """Folders that compose.yaml mounts, so they must exist even while empty."""
@@ -52,9 +52,7 @@ def admit(site: Site, identities: list[ServiceIdentity]) -> None:
 def changing_directory(site: Site) -> Iterator[Directory]:
     """Lends the directory for one change at a time, so none undoes a revocation. Then rewrites what follows."""
     require_whole(site)
-    (site.folder / "keys").mkdir(mode=0o700, exist_ok=True)
-    with (site.folder / ".directory").open("w") as marker:
-        fcntl.flock(marker, fcntl.LOCK_EX)
+    with locked(site.folder / "keys"):
         before = _read_directory(site)
         directory = Directory(parties=dict(before.parties), revoked=set(before.revoked))
         yield directory

@@ -10,7 +10,8 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
-REFERENCE = Path(__file__).resolve().parents[2] / "shared"
+ROOT = Path(__file__).resolve().parents[1]
+REFERENCE = ROOT.parent / "shared"
 
 collect_ignore = ["machines"]  # They take most of an hour: `make test-machines`.
 
@@ -39,6 +40,11 @@ def pytest_collection_modifyitems(items):
         item.add_marker(
             pytest.mark.xdist_group(item.path.parent.name + ("" if shares_a_site else item.path.stem))
         )
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
 
 
 @pytest.fixture(scope="session")

@@ -2,9 +2,10 @@
 
 from typing import Literal
 
-from doorward.bus.messages import AlarmKind, Message, Slug, Text
+from doorward.bus.messages import Message, Slug, Text
 from doorward.bus.permissions import May
 from doorward.bus.procedures.call import Nothing, Procedure
+from doorward.bus.reports import AlarmKind
 from doorward.bus.topics import ALERTER
 
 AlertKind = Literal[AlarmKind, "spoof", "failures", "down", "disk", "backup", "certificate"]

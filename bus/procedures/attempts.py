@@ -4,20 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from doorward.bus.messages import (
-    Cause,
-    DoorMode,
-    EventKind,
-    LockReport,
-    Message,
-    Slug,
-    Text,
-    Token,
-    UnlockSeconds,
-    new_token,
-)
+from doorward.bus.messages import Cause, Message, Slug, Text, Token, UnlockSeconds, new_token
 from doorward.bus.permissions import May
 from doorward.bus.procedures.call import Nothing, Procedure
+from doorward.bus.reports import DoorMode, EventKind, LockReport
 from doorward.bus.topics import ACTUATOR, ADMIN, DECIDER, STANDBY
 
 LOCKED_DOWN = "the door is locked down"

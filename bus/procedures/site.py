@@ -6,9 +6,10 @@ from pydantic import Field
 
 from doorward.bus import records as r
 from doorward.bus.changes import CalendarChange, GroupChange, ScheduleChange
-from doorward.bus.messages import Alarms, Message, Slug, Text, Token
+from doorward.bus.messages import Message, Slug, Text, Token
 from doorward.bus.permissions import May
 from doorward.bus.procedures.call import Nothing, Procedure, RecordId
+from doorward.bus.reports import Alarms
 
 
 class Rules(Message):

@@ -11,7 +11,7 @@ from typing import Self
 from doorward.bus import procedures as p
 from doorward.bus.changes import PersonChange
 from doorward.bus.errors import Problem
-from doorward.bus.messages import Mode
+from doorward.bus.reports import Mode
 from doorward.lab.simulated_site import SimulatedSite
 from doorward.services.door_actuator.lease import LEASE_S
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from doorward.bus.identity import Role, ServiceIdentity
-from doorward.bus.messages import Status
+from doorward.bus.reports import Status
 from doorward.ops.backup.schedule import NO_SCHEDULE, check_backups
 from doorward.ops.doctor.alerts import check_alerts
 from doorward.ops.doctor.devices import check_devices

@@ -8,7 +8,7 @@ from functools import partial
 
 from doorward.bus import procedures as p
 from doorward.bus.errors import Problem
-from doorward.bus.messages import BundleDigest
+from doorward.bus.reports import BundleDigest
 from doorward.bus.standbys import Standby
 from doorward.bus.topics import STATE
 from doorward.ops.bundles import current_digest
@@ -17,8 +17,7 @@ from doorward.ops.doctor.statuses import LISTEN_S
 from doorward.ops.placement import read_placement
 from doorward.shared.site.admin import administer
 from doorward.shared.site.folder import ADMIN, Site
-
-HOUR_S = 3600
+from doorward.shared.site.offline import HOUR_S
 
 
 def check_bundles(site: Site, doors: Collection[str], online: Collection[str]) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from functools import partial
 from doorward.bus.errors import Problem
 from doorward.bus.identity import DirectoryFile, Role
 from doorward.bus.link import answers
-from doorward.bus.messages import Status
+from doorward.bus.reports import Status
 from doorward.ops import mosquitto_install
 from doorward.ops.doctor.files import check_keys, check_matcher
 from doorward.ops.doctor.finding import Finding, check
@@ -18,9 +18,9 @@ from doorward.ops.standby import outboxes_with_rows
 from doorward.services.registry import door_copy
 from doorward.services.registry.standby.allowance import Allowance
 from doorward.shared.site.folder import REGISTRY, Site, standby_identity
+from doorward.shared.site.offline import HOUR_S
 from doorward.shared.site.units import units_of
 
-HOUR_S = 3600
 REACH_THE_PC = "start the door while it can reach its PC"
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from functools import partial
 
 from doorward.bus.client import HEARTBEAT_S
-from doorward.bus.messages import Status
+from doorward.bus.reports import Status
 from doorward.ops.doctor.finding import Finding
 from doorward.shared.site.folder import ADMIN, Site
 from doorward.shared.site.health import Health, Key

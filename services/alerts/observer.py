@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 from doorward.bus.client import Bus
 from doorward.bus.codec import Received
-from doorward.bus.messages import Alarm, Alarms, Decision, DoorEvent, Status
+from doorward.bus.messages import Decision
 from doorward.bus.procedures import AlertKind
+from doorward.bus.reports import Alarm, Alarms, DoorEvent, Status
 from doorward.bus.standbys import Standbys
 from doorward.bus.topics import ALARMS, DECISION, EVENT, STANDBYS
 from doorward.services.alerts.incidents import Condition, Event, Observation, key_of

@@ -12,7 +12,8 @@ import structlog
 from doorward.bus.client import Bus
 from doorward.bus.codec import Received
 from doorward.bus.identity import ServiceIdentity
-from doorward.bus.messages import Attempt, DoorState
+from doorward.bus.messages import Attempt
+from doorward.bus.reports import DoorState
 from doorward.bus.topics import ATTEMPT, CARD, COMMAND, STATE
 from doorward.services.card_reader.kinds import make_reader
 from doorward.services.card_reader.reader import Card, Event, Misread, Reader, Signal, Steady

@@ -6,7 +6,8 @@ A turn is what one person presents. It serves one attempt, and only one that is 
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from doorward.bus.messages import Absence, Attempt, Command, Credential, DoorState, Message, Override, Trigger
+from doorward.bus.messages import Absence, Attempt, Command, Credential, Message, Override, Trigger
+from doorward.bus.reports import DoorState
 from doorward.bus.topics import ABSENCE, CARD, CARD_CAPTURE, CREDENTIAL, OVERRIDE, TRIGGER, Topic
 from doorward.services.card_reader.keypad import Keypad, Typed
 from doorward.services.card_reader.reader import Brief, Card, Event, Key, Steady

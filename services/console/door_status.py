@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from doorward.bus.messages import DoorMode, DoorState
 from doorward.bus.procedures import Rules
+from doorward.bus.reports import DoorMode, DoorState
 from doorward.shared.site.days_off import DaysOff
 from doorward.shared.site.hours import Hours, is_within
 from doorward.shared.site.offline import OfflineStatus

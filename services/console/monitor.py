@@ -9,8 +9,9 @@ from contextlib import suppress
 from doorward.bus import procedures as p
 from doorward.bus.codec import Received
 from doorward.bus.errors import NO_RECORDS, WHAT_TO_TRY, Problem, Unavailable
-from doorward.bus.messages import Alarm, Alarms, Decision, DoorMode, DoorState, Feedback, Status
+from doorward.bus.messages import Decision, Feedback
 from doorward.bus.records import AuditRow
+from doorward.bus.reports import Alarm, Alarms, DoorMode, DoorState, Status
 from doorward.bus.topics import ALARMS, DECISION, EVENT, FEEDBACK, MODE, STANDBYS, STATE, STATUS, M, Topic
 from doorward.services.console.door_status import DoorStatus
 from doorward.shared.audit.late_rows import latest

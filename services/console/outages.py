@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from doorward.bus.messages import DoorState, Status
+from doorward.bus.reports import DoorState, Status
 from doorward.shared.site.folder import DECIDER, MAIN, REGISTRY, SENSOR_SERVICES
 from doorward.shared.site.health import Key, status_of
 from doorward.shared.site.policy import HEART_SIGNALS

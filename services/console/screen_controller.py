@@ -9,19 +9,8 @@ from dataclasses import dataclass, field
 from doorward.bus import procedures as p
 from doorward.bus.codec import Received
 from doorward.bus.errors import Problem
-from doorward.bus.messages import (
-    PAUSE_S,
-    Absence,
-    Attempt,
-    Cause,
-    Claim,
-    Decision,
-    DoorEvent,
-    DoorState,
-    Feedback,
-    Guidance,
-    Trigger,
-)
+from doorward.bus.messages import Absence, Attempt, Cause, Claim, Decision, Feedback, Guidance, Trigger
+from doorward.bus.reports import DoorEvent, DoorState
 from doorward.bus.topics import ABSENCE, ATTEMPT, CARD, CLAIM, DECISION, EVENT, FEEDBACK, GUIDANCE, STATE
 from doorward.services.console.bursts import JudgedFrame
 from doorward.services.console.monitor import Monitor
@@ -32,6 +21,7 @@ from doorward.services.console.state import Screen
 from doorward.services.console.visit import Visit
 from doorward.shared.sensing.exchange import has_ended
 from doorward.shared.site.admin import Admin
+from doorward.shared.site.pauses import PAUSE_S
 from doorward.shared.site.settings import Settings
 
 TICK_S = 0.2

@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, computed_field
 
-from doorward.bus.messages import OPEN_MODES, Guidance
+from doorward.bus.messages import Guidance
+from doorward.bus.reports import OPEN_MODES
 from doorward.services.console import wording
 from doorward.services.console.situation import CameraFault, Ending, Progress, Situation
 from doorward.services.console.steps import open_ways, ways_without_screen

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from doorward.bus.messages import Cause, DoorState, Guidance, Purpose
+from doorward.bus.messages import Cause, Guidance, Purpose
+from doorward.bus.reports import DoorState
 from doorward.services.console.steps import Steps
 from doorward.shared.site.settings import Door
 

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection
 
-from doorward.bus.messages import RESTART_AFTER_S, Absence, Attempt, Claim, Feedback, Trigger
+from doorward.bus.messages import Absence, Attempt, Claim, Feedback, Trigger
 from doorward.services.console.bursts import Bursts, JudgedFrame
 from doorward.services.console.state import Screen
 from doorward.services.console.steps import Steps, next_steps
 from doorward.shared.sensing.exchange import Exchange
+from doorward.shared.site.pauses import RESTART_AFTER_S
 from doorward.shared.site.settings import Door
 from doorward.shared.site.ways import CREDENTIALS
 

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from doorward.bus.messages import MAX_FAILURES, PAUSE_S, RESTART_AFTER_S, Command, Side, Trigger, new_token
+from doorward.bus.messages import Command, Side, Trigger, new_token
+from doorward.shared.site.pauses import MAX_FAILURES, PAUSE_S, RESTART_AFTER_S
 
 GUESSES = frozenset({"entry", "code"})
 FAILURES = frozenset({"no-match", "spoof", "not-allowed"})

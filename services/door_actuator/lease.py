@@ -1,6 +1,6 @@
 """For how long a door may stay unlocked in an open mode. Times are seconds on a monotonic clock."""
 
-from doorward.bus.messages import OPEN_MODES, Mode
+from doorward.bus.reports import OPEN_MODES, Mode
 
 LEASE_S = 10.0
 """Long enough for the registry to restart. A door whose registry has died locks after this."""

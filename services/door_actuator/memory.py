@@ -8,8 +8,8 @@ import structlog
 from pydantic import BaseModel, Field
 
 from doorward.bus.errors import Problem
-from doorward.bus.messages import MAX_FAILURES
 from doorward.bus.stored import read_stored, write_stored
+from doorward.shared.site.pauses import MAX_FAILURES
 
 log = structlog.get_logger()
 

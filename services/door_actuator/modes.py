@@ -8,8 +8,9 @@ from doorward.bus.calls import Caller
 from doorward.bus.client import Bus
 from doorward.bus.codec import Received
 from doorward.bus.errors import Problem
-from doorward.bus.messages import DoorMode, Mode, Side
+from doorward.bus.messages import Side
 from doorward.bus.procedures import GET_MODE, Nothing
+from doorward.bus.reports import DoorMode, Mode
 from doorward.bus.topics import MODE
 from doorward.services.door_actuator.lease import LEASE_S, Lease
 from doorward.services.door_actuator.sides import PROBE_S, Sides

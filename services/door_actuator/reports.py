@@ -5,9 +5,10 @@ from typing import get_args
 import structlog
 
 from doorward.bus.client import Bus
-from doorward.bus.messages import OPEN_MODES, DoorEvent, DoorState, EventKind, LockReport, new_token
+from doorward.bus.messages import new_token
 from doorward.bus.procedures import DoorRow
 from doorward.bus.records import WENT_ON
+from doorward.bus.reports import OPEN_MODES, DoorEvent, DoorState, EventKind, LockReport
 from doorward.bus.topics import EVENT, STATE
 from doorward.shared.site.outbox import Outbox
 

@@ -10,8 +10,9 @@ from doorward.bus.calls import Caller
 from doorward.bus.client import Bus
 from doorward.bus.codec import Received
 from doorward.bus.identity import Role, ServiceIdentity
-from doorward.bus.messages import Attempt, Command, DoorMode, DoorState, Guidance, Trigger
+from doorward.bus.messages import Attempt, Command, Guidance, Trigger
 from doorward.bus.permissions import TO_TRIGGER
+from doorward.bus.reports import DoorMode, DoorState
 from doorward.bus.topics import ATTEMPT, CARD, COMMAND, GUIDANCE, TRIGGER
 from doorward.services.door_actuator import sounds
 from doorward.services.door_actuator.alarms import Alarms, Siren

@@ -1,6 +1,7 @@
 """Which side a door listens to: the PC, or the standby on its own Pi. Times are seconds on a monotonic clock."""
 
-from doorward.bus.messages import DoorMode, Mode, Side
+from doorward.bus.messages import Side
+from doorward.bus.reports import DoorMode, Mode
 
 PROBE_S = 0.4
 SILENCE_S = 1.5

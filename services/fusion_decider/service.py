@@ -19,7 +19,6 @@ from doorward.bus.messages import (
     Claim,
     Command,
     Decision,
-    DoorMode,
     EarlyScores,
     Feedback,
     Override,
@@ -27,6 +26,7 @@ from doorward.bus.messages import (
 )
 from doorward.bus.permissions import TO_TRIGGER
 from doorward.bus.procedures import AUTHORISE, LOCKED_DOWN, Authorise, DoorRow, Permission
+from doorward.bus.reports import DoorMode
 from doorward.bus.topics import (
     ABSENCE,
     ATTEMPT,

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from doorward.bus.messages import Alarm, Decision, DoorState, EventKind, ShownMode
+from doorward.bus.messages import Decision
+from doorward.bus.reports import Alarm, DoorState, EventKind, ShownMode
 from doorward.shared.site.addresses import HomeAssistant
 from doorward.shared.site.offline import OfflineStatus
 from doorward.shared.site.settings import Door

@@ -7,7 +7,8 @@ from doorward.bus.client import Bus
 from doorward.bus.codec import Received
 from doorward.bus.errors import Problem
 from doorward.bus.identity import Role, ServiceIdentity
-from doorward.bus.messages import Decision, DoorEvent
+from doorward.bus.messages import Decision
+from doorward.bus.reports import DoorEvent
 from doorward.bus.topics import ALARMS, DECISION, EVENT, STATE, STATUS
 from doorward.services.home_assistant import entities
 from doorward.services.home_assistant.uplink import Uplink

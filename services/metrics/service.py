@@ -13,7 +13,8 @@ from doorward.bus.backups import Backups
 from doorward.bus.client import Bus
 from doorward.bus.codec import Received
 from doorward.bus.errors import Problem, cause_of
-from doorward.bus.messages import AlarmKind, Cause, Decision, DoorEvent, EventKind, ShownMode
+from doorward.bus.messages import Cause, Decision
+from doorward.bus.reports import AlarmKind, DoorEvent, EventKind, ShownMode
 from doorward.bus.topics import BACKUPS, DECISION, EVENT
 from doorward.shared.site.folder import MAIN, METRICS, Site
 from doorward.shared.site.health import DoorWatch, Health

@@ -17,8 +17,8 @@ from doorward.bus.calls import Caller, IncomingCall, Server
 from doorward.bus.changes import ScheduleChange
 from doorward.bus.client import Bus
 from doorward.bus.errors import Problem
-from doorward.bus.messages import Revision
 from doorward.bus.records import Calendar, Profile
+from doorward.bus.reports import Revision
 from doorward.bus.topics import REVISION
 from doorward.services.registry import (
     alarms,

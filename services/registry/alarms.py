@@ -6,8 +6,9 @@ from typing import get_args
 
 from pydantic import ValidationError
 
-from doorward.bus.messages import Alarm, AlarmKind, Alarms, new_token
+from doorward.bus.messages import new_token
 from doorward.bus.procedures import Acknowledge
+from doorward.bus.reports import Alarm, AlarmKind, Alarms
 from doorward.services.registry import audit
 
 KINDS = get_args(AlarmKind)

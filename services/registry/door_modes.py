@@ -13,7 +13,7 @@ from doorward.bus import procedures as p
 from doorward.bus.calls import IncomingCall, Server
 from doorward.bus.client import Bus
 from doorward.bus.errors import Conflict, Problem
-from doorward.bus.messages import Alarms, DoorMode, Mode
+from doorward.bus.reports import Alarms, DoorMode, Mode
 from doorward.bus.topics import ALARMS, MODE
 from doorward.services.registry import alarms, orders, schedules
 from doorward.services.registry.audit import DAY_S, Entry

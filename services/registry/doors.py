@@ -15,7 +15,8 @@ from doorward.bus.client import Bus
 from doorward.bus.codec import Received
 from doorward.bus.errors import Problem
 from doorward.bus.identity import Role
-from doorward.bus.messages import Credential, EventKind, LockReport
+from doorward.bus.messages import Credential
+from doorward.bus.reports import EventKind, LockReport
 from doorward.bus.topics import CLAIM, CREDENTIAL
 from doorward.services.registry import people, permission
 from doorward.services.registry.audit import Entry

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from doorward.bus.messages import OPEN_MODES, Mode
 from doorward.bus.procedures import LOCKED_DOWN, Explanation
 from doorward.bus.records import Access, Block, Group, Person, Profile
+from doorward.bus.reports import OPEN_MODES, Mode
 from doorward.services.registry import groups, schedules
 from doorward.services.registry.permission import Gatekeeper
 from doorward.shared.site.hours import access_to, describe_hours

@@ -4,8 +4,8 @@ from collections.abc import Container
 from dataclasses import dataclass
 from datetime import date, datetime
 
-from doorward.bus.messages import Mode
 from doorward.bus.records import DoorSchedule
+from doorward.bus.reports import Mode
 from doorward.shared.site.hours import period_start
 
 

@@ -19,12 +19,12 @@ from doorward.services.registry.door_modes import DoorModes
 from doorward.services.registry.store import Store
 from doorward.services.registry.timekeeper import Timekeeper
 from doorward.services.registry.vault import Vault
+from doorward.shared.site.offline import HOUR_S
 from doorward.shared.site.settings import Settings
 from doorward.shared.site.uptime import uptime_s
 
 SILENCE_S = 3.0
 SAVE_S = 60.0
-HOUR_S = 3600.0
 
 
 @dataclass(frozen=True)

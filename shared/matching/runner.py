@@ -16,17 +16,9 @@ from doorward.bus.client import Bus
 from doorward.bus.codec import Received
 from doorward.bus.errors import Problem
 from doorward.bus.identity import Role, ServiceIdentity
-from doorward.bus.messages import (
-    Claim,
-    EarlySample,
-    EarlyScores,
-    Feedback,
-    Frame,
-    Presentation,
-    Revision,
-    Scores,
-)
+from doorward.bus.messages import Claim, EarlySample, EarlyScores, Feedback, Frame, Presentation, Scores
 from doorward.bus.procedures import COMPARE, EXTRACT, LOOKUP, Extract, Extracted, Likeness, Lookalikes, Lookup
+from doorward.bus.reports import Revision
 from doorward.bus.topics import CLAIM, EARLY_SAMPLE, EARLY_SCORES, FEEDBACK, REVISION, SAMPLE, SCORES
 from doorward.shared.matching.advice import for_a_file
 from doorward.shared.matching.doubt import leaves_no_doubt

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from doorward.bus.codec import Received
-from doorward.bus.messages import Absence, Attempt, DoorState, Feedback, Frame, Presentation
+from doorward.bus.messages import Absence, Attempt, Feedback, Frame, Presentation
+from doorward.bus.reports import DoorState
 from doorward.bus.topics import ABSENCE, CAPTURE, SAMPLE, Topic
 
 RETRY_PAUSE_S = 0.5

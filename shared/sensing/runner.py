@@ -13,7 +13,8 @@ import structlog
 from doorward.bus.client import Bus
 from doorward.bus.codec import Received
 from doorward.bus.identity import ServiceIdentity
-from doorward.bus.messages import Attempt, DoorState, EarlySample, Feedback, Trigger
+from doorward.bus.messages import Attempt, EarlySample, Feedback, Trigger
+from doorward.bus.reports import DoorState
 from doorward.bus.topics import ATTEMPT, EARLY_SAMPLE, FEEDBACK, GUIDANCE, STATE, TRIGGER, M
 from doorward.shared.samples import Refusal, Sample, Signal
 from doorward.shared.sensing.exchange import Exchange, State, has_ended

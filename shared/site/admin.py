@@ -20,13 +20,13 @@ from doorward.bus.messages import (
     Credential,
     Decision,
     Frame,
-    Mode,
     Override,
     Presentation,
     Trigger,
 )
 from doorward.bus.permissions import TO_TRIGGER, Operator, OperatorRole
 from doorward.bus.records import Profile, Templates
+from doorward.bus.reports import Mode
 from doorward.bus.topics import (
     ABSENCE,
     ATTEMPT,

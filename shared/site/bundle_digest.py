@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from doorward.bus.identity import Directory, Secrets
-from doorward.bus.messages import BundleDigest
+from doorward.bus.reports import BundleDigest
 from doorward.shared.site.addresses import Broker
 from doorward.shared.site.folder import STANDBY_FOLDER, Site
 from doorward.shared.site.settings import Door, Settings

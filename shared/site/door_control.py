@@ -10,8 +10,9 @@ from typing import Self
 from doorward.bus import procedures as p
 from doorward.bus.calls import NoAnswer
 from doorward.bus.errors import NO_RECORDS, Conflict, Problem, Unavailable
-from doorward.bus.messages import OPEN_MODES, DoorState, Message
+from doorward.bus.messages import Message
 from doorward.bus.permissions import TO_TRIGGER, Operator
+from doorward.bus.reports import OPEN_MODES, DoorState
 from doorward.bus.topics import STATE
 from doorward.shared.audit import notes
 from doorward.shared.site.admin import Admin, Order

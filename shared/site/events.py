@@ -19,7 +19,8 @@ from doorward.bus.json_messages import (
     JsonServices,
     JsonState,
 )
-from doorward.bus.messages import Decision, DoorEvent
+from doorward.bus.messages import Decision
+from doorward.bus.reports import DoorEvent
 from doorward.bus.topics import ALARMS, DECISION, EVENT, STATE
 from doorward.shared.site.folder import Site
 from doorward.shared.site.health import DoorWatch, Health

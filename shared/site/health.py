@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from doorward.bus.client import HEARTBEAT_S, Bus
 from doorward.bus.codec import Received
-from doorward.bus.messages import Alarm, Alarms, DoorState, Status
+from doorward.bus.reports import Alarm, Alarms, DoorState, Status
 from doorward.bus.topics import ALARMS, STATE, STATUS
 from doorward.shared.site.folder import MAIN, REGISTRY
 from doorward.shared.site.offline import OfflineStatus, StandbyWatch

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from doorward.bus.client import Bus
-from doorward.bus.messages import Status
+from doorward.bus.reports import Status
 
 TIMEOUT_S = 3.0
 

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from doorward.bus.client import Bus
 from doorward.bus.codec import Received
-from doorward.bus.messages import DoorState
+from doorward.bus.reports import DoorState
 from doorward.bus.standbys import Standby, Standbys
 from doorward.bus.topics import STANDBYS
 

@@ -8,7 +8,7 @@ import pytest
 
 from doorward.bus import procedures as p
 from doorward.bus.changes import PersonChange
-from doorward.bus.messages import DoorMode, DoorState, Status
+from doorward.bus.reports import DoorMode, DoorState, Status
 from doorward.services.console.door_status import DoorStatus
 from doorward.services.console.outages import outage
 from doorward.services.console.pages import demo

@@ -7,9 +7,9 @@ import pytest
 
 from doorward.bus import procedures as p
 from doorward.bus.changes import PersonChange
-from doorward.bus.messages import RESTART_AFTER_S
 from doorward.bus.topics import DECISION, FEEDBACK, STATE
 from doorward.lab.demo import CARDS
+from doorward.shared.site.pauses import RESTART_AFTER_S
 
 expect = pytest.importorskip("playwright.sync_api").expect
 

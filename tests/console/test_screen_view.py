@@ -7,7 +7,8 @@ from typing import get_args
 
 import pytest
 
-from doorward.bus.messages import Cause, DoorState, ShownMode
+from doorward.bus.messages import Cause
+from doorward.bus.reports import DoorState, ShownMode
 from doorward.services.console.screen_view import CAMERA_FAULTS, Phase, obstacle, view
 from doorward.services.console.situation import CameraFault, Ending, Progress, Situation
 from doorward.services.console.steps import Steps, next_steps

@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from doorward.bus.errors import Problem
-from doorward.bus.messages import Attempt, Command, Credential, DoorState, Override, Trigger, new_token
+from doorward.bus.messages import Attempt, Command, Credential, Override, Trigger, new_token
+from doorward.bus.reports import DoorState
 from doorward.bus.topics import ABSENCE, CARD_CAPTURE, CREDENTIAL, OVERRIDE, TRIGGER
 from doorward.services.card_reader.files import events_in
 from doorward.services.card_reader.formats import bits_of_card, card_from_bits

@@ -3,7 +3,7 @@ import socket
 import subprocess
 import sys
 
-from doorward.bus.messages import Revision
+from doorward.bus.reports import Revision
 from doorward.bus.topics import REVISION
 from doorward.shared.site.folder import ADMIN, REGISTRY
 from doorward.shared.site.health import Health

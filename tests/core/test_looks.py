@@ -11,7 +11,6 @@ from doorward.bus.messages import (
     Absence,
     Attempt,
     Candidate,
-    DoorMode,
     EarlySample,
     EarlyScores,
     Feedback,
@@ -19,6 +18,7 @@ from doorward.bus.messages import (
     Scores,
     Trigger,
 )
+from doorward.bus.reports import DoorMode
 from doorward.services.fusion_decider.service import Decider
 from doorward.shared.algorithm import Algorithm
 from doorward.shared.looks import EARLY, WHOLE

@@ -3,7 +3,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from doorward.bus.messages import Command, DoorMode, Trigger
+from doorward.bus.messages import Command, Trigger
+from doorward.bus.reports import DoorMode
 from doorward.services.door_actuator.attempts import Attempts
 from doorward.services.door_actuator.sides import SILENCE_S, Sides
 from doorward.services.registry.standby.allowance import Allowance

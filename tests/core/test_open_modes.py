@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from doorward.bus.messages import OPEN_MODES, Mode
+from doorward.bus.reports import OPEN_MODES, Mode
 from doorward.services.door_actuator.alarms import SOUND_S, Alarms, Siren
 from doorward.services.door_actuator.lease import LEASE_S, Lease
 from doorward.services.door_actuator.lock import RENEWAL_S, Lock

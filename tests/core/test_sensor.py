@@ -7,7 +7,8 @@ import pytest
 
 from doorward.bus import topics
 from doorward.bus.codec import Received
-from doorward.bus.messages import Attempt, DoorState, Feedback, Trigger, new_token
+from doorward.bus.messages import Attempt, Feedback, Trigger, new_token
+from doorward.bus.reports import DoorState
 from doorward.shared.samples import Image, Signal
 from doorward.shared.sensing import runner as sensor
 from doorward.shared.sensing.frames import from_frame, to_frame

@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-from doorward.bus.messages import DoorState
+from doorward.bus.reports import DoorState
 from doorward.bus.standbys import Standby, Standbys
 from doorward.shared.site import offline
 

@@ -13,13 +13,7 @@ from typer.testing import CliRunner
 from doorward.bus.errors import Problem
 from doorward.cli.main import app
 from doorward.lab.machines import two_machines
-
-ROOT = Path(__file__).resolve().parents[2]
-
-
-@pytest.fixture(scope="session")
-def root():
-    return ROOT
+from tests.conftest import ROOT
 
 
 @pytest.fixture(scope="session")

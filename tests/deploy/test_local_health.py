@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from doorward.bus.messages import Status
+from doorward.bus.reports import Status
 from doorward.ops import local_health
 from doorward.shared.site.folder import Site
 

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from doorward.bus import procedures as p
-from doorward.bus.messages import DoorMode
+from doorward.bus.reports import DoorMode
 from doorward.bus.topics import EVENT, MODE, STATE
 from doorward.services.door_actuator import sounds
 from doorward.shared.site.simulated_inputs import work_input

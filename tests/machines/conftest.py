@@ -4,22 +4,14 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
-
 
 @pytest.fixture(scope="session")
-def root():
-    return ROOT
-
-
-@pytest.fixture(scope="session")
-def cache():
+def cache(root):
     """Where downloads and disks are kept between runs. Delete it to start from nothing."""
-    folder = ROOT / "build" / "machines"
+    folder = root / "build" / "machines"
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 

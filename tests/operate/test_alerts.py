@@ -22,7 +22,8 @@ from apprise.plugins.slack import NotifySlack
 
 from doorward.bus import procedures as p
 from doorward.bus.embedded import embedded_broker
-from doorward.bus.messages import Alarm, Alarms, Decision, DoorState, new_token
+from doorward.bus.messages import Decision, new_token
+from doorward.bus.reports import Alarm, Alarms, DoorState
 from doorward.bus.standbys import Standby, Standbys
 from doorward.bus.topics import ALARMS, DECISION, STANDBYS, STATE
 from doorward.cli.launch import launch

@@ -14,7 +14,8 @@ import pytest
 
 from doorward.bus import procedures as p
 from doorward.bus.changes import PersonChange
-from doorward.bus.messages import Alarm, Alarms, Decision, DoorEvent, DoorState, new_token
+from doorward.bus.messages import Decision, new_token
+from doorward.bus.reports import Alarm, Alarms, DoorEvent, DoorState
 from doorward.bus.standbys import Standby, Standbys
 from doorward.bus.topics import ALARMS, DECISION, EVENT, STANDBYS, STATE
 from doorward.lab.mosquitto import mosquitto

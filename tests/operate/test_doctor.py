@@ -3,7 +3,7 @@ import tomllib
 
 import pytest
 
-from doorward.bus.messages import Status
+from doorward.bus.reports import Status
 from doorward.cli.launch import extra_units
 from doorward.lab.devices.board import SimulatedBoard
 from doorward.lab.simulated_site import free_port

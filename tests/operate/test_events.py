@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from doorward.bus.messages import Alarm, Alarms, Decision, DoorEvent, DoorState, new_token
+from doorward.bus.messages import Decision, new_token
+from doorward.bus.reports import Alarm, Alarms, DoorEvent, DoorState
 from doorward.bus.topics import ALARMS, DECISION, EVENT, STATE
 from doorward.shared.site.events import Events
 from doorward.shared.site.folder import ADMIN, DECIDER, REGISTRY

@@ -12,7 +12,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from doorward.bus.acl import allowed_filters
 from doorward.bus.embedded import embedded_broker
 from doorward.bus.errors import Problem
-from doorward.bus.messages import Alarm, Alarms, Decision, DoorEvent, DoorState, new_token
+from doorward.bus.messages import Decision, new_token
+from doorward.bus.reports import Alarm, Alarms, DoorEvent, DoorState
 from doorward.bus.topics import ALARMS, DECISION, EVENT, STATE
 from doorward.lab.simulated_site import free_port
 from doorward.ops.certificates.authority import BROKER_LIFE, Authority

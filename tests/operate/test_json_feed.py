@@ -11,7 +11,8 @@ import pytest
 from doorward.bus.acl import is_allowed
 from doorward.bus.identity import Role, ServiceIdentity
 from doorward.bus.link import Link
-from doorward.bus.messages import Alarm, Alarms, Decision, DoorEvent, DoorState, new_token
+from doorward.bus.messages import Decision, new_token
+from doorward.bus.reports import Alarm, Alarms, DoorEvent, DoorState
 from doorward.bus.topics import ALARMS, DECISION, EVENT, JSON_TOPICS, STATE
 from doorward.lab.mosquitto import mosquitto
 from doorward.lab.simulated_site import free_port

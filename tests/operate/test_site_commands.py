@@ -11,7 +11,7 @@ import pytest
 
 from doorward.bus import procedures as p
 from doorward.bus.errors import Problem
-from doorward.bus.messages import Alarm, Alarms, DoorState
+from doorward.bus.reports import Alarm, Alarms, DoorState
 from doorward.bus.topics import ALARMS, STATE
 from doorward.cli.launch import launch
 from doorward.cli.news import News

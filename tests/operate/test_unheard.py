@@ -7,8 +7,8 @@ import pytest
 
 from doorward.bus import procedures as p
 from doorward.bus.calls import NoAnswer
-from doorward.bus.messages import DoorState
 from doorward.bus.records import WENT_ON, AuditRow
+from doorward.bus.reports import DoorState
 from doorward.bus.standbys import Standby, Standbys
 from doorward.services.home_assistant import entities
 from doorward.shared.audit import late_rows, words

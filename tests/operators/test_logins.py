@@ -11,8 +11,8 @@ from fastapi import Request
 from fastapi.responses import StreamingResponse
 
 from doorward.bus.errors import Forbidden, Problem
-from doorward.bus.messages import Alarm
 from doorward.bus.permissions import May, Operator, OperatorRole
+from doorward.bus.reports import Alarm
 from doorward.services.console import passwords, state
 from doorward.services.console.logins import Logins
 from doorward.services.console.routes import Routes, needs

@@ -7,8 +7,8 @@ from fastapi import Depends
 
 from doorward.bus import procedures as p
 from doorward.bus.errors import NotFound, Unavailable
-from doorward.bus.messages import Alarm
 from doorward.bus.permissions import TO_TRIGGER
+from doorward.bus.reports import Alarm
 from doorward.services.console.api.bodies import Body, Items, Moment
 from doorward.services.console.api.routes import new_router
 from doorward.services.console.routes import needs

@@ -35,10 +35,6 @@ class Filter(BaseModel):
     last: Day = None
     before: int | None = Field(default=None, ge=0, lt=2**63)
 
-    def require_order(self) -> None:
-        if self.first and self.last and self.first > self.last:
-            raise Problem("From is after To, so nothing can match. Swap them")
-
     def query(self, zone: ZoneInfo) -> p.AuditQuery:
         since, until = export.period(self.first, self.last, zone)
         return p.AuditQuery(
@@ -52,10 +48,10 @@ class Filter(BaseModel):
             limit=PER_PAGE + 1,
         )
 
-    def with_days(self, today: date) -> "Filter":
-        """A report of entries is for one day, unless it says otherwise."""
+    def days(self, today: date) -> tuple[date, date]:
+        """The first and the last of a report of entries, which is for one day unless it says otherwise."""
         last = self.last or today
-        return self.model_copy(update={"first": self.first or last, "last": last})
+        return self.first or last, last
 
 
 Wanted = Annotated[Filter, Query()]
@@ -101,7 +97,8 @@ async def access_export(console: TheConsole, wanted: Wanted) -> Response:
 @router.get("/reports/entries")
 @needs(p.REPORT_ENTRIES)
 async def entries_page(request: Request, console: TheConsole, wanted: Wanted) -> Response:
-    wanted = wanted.with_days(console.now().date())
+    first, last = wanted.days(console.now().date())
+    wanted = wanted.model_copy(update={"first": first, "last": last})
     try:
         return await _report_page(request, console, wanted, _entries(console, wanted))
     except Problem as problem:  # The filters stay, to be put right.
@@ -118,7 +115,7 @@ async def entries_export(console: TheConsole, wanted: Wanted) -> Response:
 
 async def _checked(console: Console, wanted: Filter) -> tuple[p.AuditQuery, list[str]]:
     console.monitor.require_registry()
-    wanted.require_order()
+    _require_order(wanted.first, wanted.last)
     query = wanted.query(console.zone)
     return query, await check_filters(console.admin, query, console.settings.doors)
 
@@ -128,11 +125,14 @@ def _filters_refused(request: Request, wanted: Filter, problem: Problem) -> Resp
 
 
 def _entries(console: Console, wanted: Filter) -> reports.Report:
-    wanted.with_days(today := console.now().date()).require_order()
-    last = wanted.last or today
-    return reports.entries(
-        console.admin, wanted.first or last, last, wanted.door or None, wanted.person or None
-    )
+    first, last = wanted.days(console.now().date())
+    _require_order(first, last)
+    return reports.entries(console.admin, first, last, wanted.door or None, wanted.person or None)
+
+
+def _require_order(first: date | None, last: date | None) -> None:
+    if first and last and first > last:
+        raise Problem("From is after To, so nothing can match. Swap them")
 
 
 async def _report_page(

@@ -12,7 +12,7 @@ from doorward.bus.calls import Caller, NoAnswer, Server
 from doorward.bus.client import Bus
 from doorward.bus.errors import Problem, cause_of, with_place
 from doorward.bus.identity import DirectoryFile
-from doorward.bus.messages import Revision
+from doorward.bus.reports import Revision
 from doorward.bus.stored import write_stored
 from doorward.bus.topics import REVISION
 from doorward.services.registry import door_copy
@@ -23,13 +23,13 @@ from doorward.services.registry.standby.records import Records
 from doorward.services.registry.standby.tables import orders_in
 from doorward.services.registry.standby.templates import Templates
 from doorward.shared.site.folder import MAIN, REGISTRY, Site, standby_identity
+from doorward.shared.site.offline import HOUR_S
 from doorward.shared.site.outbox import PROMPT_S, Outbox
 from doorward.shared.site.uptime import uptime_s
 
 SYNC_S = 0.25
 SYNC_TIMEOUT_S = 5.0
 ANNOUNCE_S = 2.0
-HOUR_S = 3600
 
 log = structlog.get_logger()
 
