@@ -17,8 +17,6 @@ from doorward.services.face_matcher.faces import Face, Floats, Pixels
 from doorward.shared.site.models import model_path
 
 SHORTLIST = 5
-DETECTION_SCALE = 0.5
-"""A face at a door is large, and YuNet finds it in a quarter of the time."""
 SAME_FACE_COSINE = 0.363  # From OpenCV's sample for SFace.
 SAME_FINGER_SCORE = 40  # The rule of thumb for BOZORTH3.
 
@@ -31,7 +29,7 @@ class PeerDoor:
     def __init__(
         self, size: int, visitors: Mapping[str, Mapping[str, Sequence[Path]]], *, spoof_check: bool
     ) -> None:
-        self._opencv, self._spoof_check = peers.OpenCvFace(DETECTION_SCALE), spoof_check
+        self._opencv, self._spoof_check = peers.OpenCvFace(), spoof_check
         self._nets = [(cv2.dnn.readNet(str(model_path(name))), by) for name, by in spoof.WIDENINGS.items()]
         codes = [[code.vector for code in own] for own in galleries.unpacked("face", size)]
         # Only a few strangers are ever compared, so the crowd can share ten people's touches.

@@ -14,6 +14,9 @@ from doorward.services.face_matcher.faces import Floats, Pixels
 from doorward.shared.samples import Refusal, Signal
 from doorward.shared.site.models import SFACE, YUNET, model_path
 
+DETECTION_SCALE = 0.5
+"""A face at a door is large, and YuNet finds it in a quarter of the time."""
+
 _PACKAGES = {"nbis": "nbis-py"}
 
 
@@ -41,8 +44,7 @@ def nbis_template(path: Path) -> Any:
 class OpenCvFace:
     """Makes a face's template with OpenCV's YuNet and SFace, from the same model files as doorward's."""
 
-    def __init__(self, detection_scale: float = 1) -> None:
-        self._scale = detection_scale
+    def __init__(self) -> None:
         self._detector = cv2.FaceDetectorYN.create(str(model_path(YUNET)), "", (640, 480), MIN_CONFIDENCE)
         self._recogniser = cv2.FaceRecognizerSF.create(str(model_path(SFACE)), "")
 
@@ -54,13 +56,13 @@ class OpenCvFace:
 
     def find(self, frame: Pixels) -> Floats | None:
         """YuNet's surest face: its box, its five points and its confidence."""
-        small = cv2.resize(frame, None, fx=self._scale, fy=self._scale)
+        small = cv2.resize(frame, None, fx=DETECTION_SCALE, fy=DETECTION_SCALE)
         self._detector.setInputSize(small.shape[1::-1])
         _, faces = self._detector.detect(small)
         if faces is None:
             return None
         found = np.array(faces[0], np.float32)
-        found[:-1] /= self._scale
+        found[:-1] /= DETECTION_SCALE
         return found
 
     def describe(self, frame: Pixels, found: Floats) -> Floats:

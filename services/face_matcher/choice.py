@@ -1,31 +1,69 @@
 """Chooses the face that a burst is judged by, and checks that it is live."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import cached_property
+from typing import TypeVar
 
 from doorward.services.face_matcher.causes import require_usable, true_cause
 from doorward.services.face_matcher.faces import Detector, Face, as_bgr, follow
 from doorward.services.face_matcher.spoof import SpoofCheck, require_colour
 from doorward.shared.matching.screening import SampleUse
-from doorward.shared.samples import Image
+from doorward.shared.samples import Refusal, Sample
+
+T = TypeVar("T")
+OnFace = Callable[[Face], object]
 
 
 class FaceChoice:
     def __init__(self, detect: Detector) -> None:
         self._detect = detect
 
-    def __call__(self, frames: Sequence[Image], use: SampleUse) -> list[Face]:
-        """One face, in each frame that may be matched, clearest first."""
+    def __call__(
+        self, frames: Sequence[Sample], use: SampleUse, on_likeliest: OnFace = lambda _: None
+    ) -> list[Face]:
+        """One face, in each frame that may be matched, clearest first.
+
+        Most frames must show it, and show it live. At a door the rest are left unread if the first few all do.
+        `on_likeliest` hears, before the spoof check, which face will come first if it passes.
+        """
+        majority = len(frames) // 2 + 1
+        seen = [self._detect(as_bgr(frames[number])) for number in range(majority)]
+        if use.is_at_a_door and majority < len(frames):
+            with suppress(Refusal):
+                return self._live(follow(seen, len(frames)), len(frames), use, on_likeliest)
+        seen += [self._detect(as_bgr(frames[number])) for number in range(majority, len(frames))]
         with true_cause(as_bgr(frames[-1])):
-            track = follow([self._detect(as_bgr(frame)) for frame in frames])
-        clearest_first = sorted(track, key=lambda face: face.confidence, reverse=True)
-        if not use.spoof_check:
-            return clearest_first
-        require_usable(clearest_first[0])
-        require_colour(clearest_first[0])
-        return self.spoof_check.vote(clearest_first, len(frames), use.try_number)
+            track = follow(seen, len(frames))
+        return self._live(track, len(frames), use, on_likeliest)
+
+    def describing(self, frames: Sequence[Sample], use: SampleUse, describe: Callable[[Face], T]) -> T:
+        """Describes the chosen face. Another core begins on the likeliest while this one checks that it is live."""
+        begun: list[tuple[Face, Future[T]]] = []
+
+        def begin(face: Face) -> Future[T]:
+            if not (begun and begun[-1][0] is face):
+                begun.append((face, other_core.submit(describe, face)))
+            return begun[-1][1]
+
+        with ThreadPoolExecutor(1) as other_core:
+            face = self(frames, use, begin)[0]
+            with true_cause(face.frame, face):
+                return begin(face).result()
 
     @cached_property
     def spoof_check(self) -> SpoofCheck:
         """The spoof check, loaded on first use so that an algorithm can be studied without its models."""
         return SpoofCheck()
+
+    def _live(
+        self, track: Sequence[Face], frame_count: int, use: SampleUse, on_likeliest: OnFace
+    ) -> list[Face]:
+        clearest_first = sorted(track, key=lambda face: face.confidence, reverse=True)
+        if not use.spoof_check:
+            return clearest_first
+        on_likeliest(clearest_first[0])
+        require_usable(clearest_first[0])
+        require_colour(clearest_first[0])
+        return self.spoof_check.vote(clearest_first, frame_count, use.try_number)

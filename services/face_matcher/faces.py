@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from doorward.shared.samples import Flaw, Image, Refusal
+from doorward.shared.samples import Flaw, Image, Refusal, Sample
 
 Pixels = NDArray[np.uint8]
 Floats = NDArray[np.floating[Any]]
@@ -43,8 +43,14 @@ class Face(NamedTuple):
 Detector = Callable[[Pixels], list[Face]]
 
 
-def as_bgr(image: Image) -> Pixels:
-    pixels = image.pixels
+def as_picture(sample: Sample) -> Image:
+    if not isinstance(sample, Image):
+        raise Refusal("a face sample must be a picture")
+    return sample
+
+
+def as_bgr(sample: Sample) -> Pixels:
+    pixels = as_picture(sample).pixels
     return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR), np.uint8) if pixels.ndim == 2 else pixels
 
 
@@ -72,11 +78,11 @@ def overlap(one: Floats, other: Floats) -> float:
     return float(shared / (w * h + other_w * other_h - shared))
 
 
-def follow(faces_by_frame: Sequence[Sequence[Face]]) -> list[Face]:
-    """The burst's most prominent face, in each frame that shows it. It must be in most of them."""
+def follow(faces_by_frame: Sequence[Sequence[Face]], frame_count: int) -> list[Face]:
+    """The most prominent face, in each of these frames that shows it. That must be most of the whole burst."""
     leader = most_prominent([face for faces in faces_by_frame for face in faces])
     nearest = [max(faces, key=lambda f: overlap(f.box, leader.box)) for faces in faces_by_frame if faces]
     track = [face for face in nearest if overlap(face.box, leader.box) >= SAME_FACE_OVERLAP]
-    if 2 * len(track) <= len(faces_by_frame):
+    if 2 * len(track) <= frame_count:
         raise Refusal("the face moved", "hold still and look at the camera")
     return track

@@ -1,6 +1,7 @@
 """The face matcher's own checks, which hold for every algorithm, built in or plugged in."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from doorward.services.face_matcher.base import FaceAlgorithm
@@ -8,19 +9,27 @@ from doorward.services.face_matcher.bystanders import isolated, require_one_face
 from doorward.services.face_matcher.causes import true_cause
 from doorward.services.face_matcher.choice import FaceChoice
 from doorward.services.face_matcher.detectors import NearOrFar, YuNet, find_again, viola_jones
-from doorward.services.face_matcher.faces import NO_CLEAR_FACE, Detector, Face, UnclearPicture, as_bgr
+from doorward.services.face_matcher.faces import (
+    NO_CLEAR_FACE,
+    Detector,
+    Face,
+    UnclearPicture,
+    as_bgr,
+    as_picture,
+)
 from doorward.services.face_matcher.oddness import HOPELESS_UNDISCOUNTED, refuse_if_hopeless
 from doorward.services.face_matcher.sface import SFace
 from doorward.services.face_matcher.sface_encoder import SFaceEncoder
 from doorward.shared.algorithm import Algorithm, AnyAlgorithm
 from doorward.shared.matching.screening import SampleUse, Screening
-from doorward.shared.samples import Image, Refusal, Sample
+from doorward.shared.samples import Image, Sample
 from doorward.shared.site.models import MissingModel
 
 
 class FaceScreening(Screening):
     def __init__(self, algorithm: AnyAlgorithm, *, throwaway: bool) -> None:
         super().__init__(algorithm, throwaway=throwaway)
+        self.has_quick_templates = type(algorithm) is SFace
         self._find_all = _thorough_detector(throwaway)
         if isinstance(algorithm, FaceAlgorithm):
             self._choose = FaceChoice(algorithm.detect)
@@ -31,17 +40,13 @@ class FaceScreening(Screening):
             self._sface = None if isinstance(algorithm, SFace) else SFaceEncoder()
 
     def extract(self, frames: Sequence[Sample], use: SampleUse) -> Any:
-        images = [frame for frame in frames if isinstance(frame, Image)]
-        if len(images) < len(frames):
-            raise Refusal("a face sample must be a picture")
         if use.enrolment:
-            for image in images:
-                require_one_face(self._find_all(as_bgr(image)))
+            for frame in frames:
+                require_one_face(self._find_all(as_bgr(frame)))
         algorithm = self.algorithm
         if type(algorithm) is SFace:
-            face = self._choose(images, use)[0]
-            with true_cause(face.frame, face):
-                return algorithm.encode(face, use.settles)
+            return self._choose.describing(frames, use, partial(algorithm.encode, settles=use.settles))
+        images = list(map(as_picture, frames))
         if self.throwaway:
             return super().extract(images, use)
         faces = self._choose(images, use)

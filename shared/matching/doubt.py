@@ -1,12 +1,15 @@
 """When a quick template is so clearly one person's that a more careful one could not change a door's decision."""
 
 from collections.abc import Iterable, Mapping
+from math import log10
 
 from doorward.shared.site.policy import HEART_SIGNALS, Policy
 from doorward.shared.site.thresholds import support_threshold, total_threshold
 
 MARGIN = 2.0
 """Of evidence. A stranger gets this far past a threshold a hundred times more seldom than to it."""
+QUICK_COST = log10(1 + 10**-MARGIN)
+"""That hundredth is one more chance for a stranger. Every template pays for it, where a quick one could have served."""
 
 
 def leaves_no_doubt(evidence: Mapping[str, float], policies: Iterable[Policy], population: int) -> bool:

@@ -36,12 +36,13 @@ class Replica:
     entries: Mapping[str, _Entry]
     gallery: Gallery[Any]
 
-    def candidates(self, probe: Any, claim: str | None = None) -> tuple[Candidate, ...]:
+    def candidates(self, probe: Any, claim: str | None = None, cost: float = 0) -> tuple[Candidate, ...]:
+        """Whom a probe fits, of everybody or else the claimed person alone, each with `cost` less evidence."""
         found = self.gallery.verify(probe, claim) if claim else self.gallery.identify(probe)
         return tuple(
             Candidate(
                 person=person,
-                evidence=evidence,
+                evidence=max(evidence - cost, 0),
                 revision=self.entries[person].revision,
                 stands_in_for=self.entries[person].stands_in_for,
                 duress=evidence >= LEAST_SUPPORT and self._signals_duress(probe, person),

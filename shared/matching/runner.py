@@ -3,7 +3,7 @@
 import gc
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -16,18 +16,18 @@ from doorward.bus.client import Bus
 from doorward.bus.codec import Received
 from doorward.bus.errors import Problem
 from doorward.bus.identity import Role, ServiceIdentity
-from doorward.bus.messages import Claim, EarlySample, EarlyScores, Feedback, Frame, Presentation, Scores
+from doorward.bus.messages import Claim, EarlySample, EarlyScores, Feedback, Presentation, Scores
 from doorward.bus.procedures import COMPARE, EXTRACT, LOOKUP, Extract, Extracted, Likeness, Lookalikes, Lookup
 from doorward.bus.reports import Revision
 from doorward.bus.topics import CLAIM, EARLY_SAMPLE, EARLY_SCORES, FEEDBACK, REVISION, SAMPLE, SCORES
 from doorward.shared.matching.advice import for_a_file
-from doorward.shared.matching.doubt import leaves_no_doubt
+from doorward.shared.matching.doubt import QUICK_COST, leaves_no_doubt
 from doorward.shared.matching.replica import Replica, catch_up
 from doorward.shared.matching.screening import SampleUse, Screening
 from doorward.shared.matching.templates import likeness, pack_template, unpack_template
 from doorward.shared.matching.tuning import tuned_algorithm
 from doorward.shared.samples import Refusal, SpoofSuspected, UnfitSensor
-from doorward.shared.sensing.frames import from_frame
+from doorward.shared.sensing.frames import Decoded
 from doorward.shared.site.folder import Site
 from doorward.shared.site.plugins import load_screening
 from doorward.shared.site.settings import Settings
@@ -37,6 +37,8 @@ MAX_WAITING = 32
 MAX_WAIT_S = 1.5
 MAX_WAITING_LOOKS = 4
 """Few, since an early look only saves time, and must not make the matcher too busy for a whole picture."""
+MAX_LOOK_WAIT_S = 0.5
+"""By then more of its picture has come."""
 
 SampleKey = tuple[str, str, str, int]
 
@@ -112,12 +114,13 @@ class Runner:
 
     def _on_look(self, received: Received[EarlySample]) -> None:
         if self._replica and self._room_for_looks.acquire(blocking=False):
-            self._worker.submit(self._answer_look, received, self._replica)
+            self._worker.submit(self._answer_look, received, self._replica, time.monotonic())
 
-    def _answer_look(self, received: Received[EarlySample], replica: Replica) -> None:
+    def _answer_look(self, received: Received[EarlySample], replica: Replica, queued_at: float) -> None:
         try:
-            scores = EarlyScores(**dict(self._score(received, replica)), look=received.message.look)
-            self._bus.publish(EARLY_SCORES, scores, **received.address)
+            if time.monotonic() - queued_at <= MAX_LOOK_WAIT_S:
+                scores = EarlyScores(**dict(self._score(received, replica)), look=received.message.look)
+                self._bus.publish(EARLY_SCORES, scores, **received.address)
         except SpoofSuspected as refusal:  # Or each look would be another try at the check.
             self._send_feedback(received, str(refusal), "spoof")
         except Refusal:
@@ -129,14 +132,20 @@ class Runner:
 
     def _score(self, received: Received[Presentation] | Received[EarlySample], replica: Replica) -> Scores:
         began = time.perf_counter()
-        settles = partial(self._settles, replica, received.address["door"])
+        door, population = received.address["door"], replica.manifest.population
+        cost = QUICK_COST if self._screening.has_quick_templates else 0
+        search = partial(replica.candidates, claim=self._claimed(received.message, door), cost=cost)
+
+        def settles(probe: Any) -> bool:
+            evidence = {one.person: one.evidence for one in search(probe)}
+            return leaves_no_doubt(evidence, self._policies.get(door, []), population)
+
         use = SampleUse(self._spoof_check, try_number=received.message.number, settles=settles)
-        probe = self._extract(received.message.frames, use)
         return Scores(
             attempt=received.message.attempt,
             algorithm=self._algorithm.name,
-            candidates=replica.candidates(probe, self._claimed(received.message, received.address["door"])),
-            population=replica.manifest.population,
+            candidates=search(self._screening.extract(Decoded(received.message.frames), use)),
+            population=population,
             wired=received.sender.role == Role.SENSOR,
             ms=(time.perf_counter() - began) * 1000,
         )
@@ -145,13 +154,6 @@ class Runner:
         """The one person to compare with: whom the attempt began for, or else whose card or PIN has come."""
         claim = self._claims.get(door)
         return sample.claim or (claim.person if claim and claim.attempt == sample.attempt else None)
-
-    def _extract(self, frames: Sequence[Frame], use: SampleUse) -> Any:
-        return self._screening.extract([from_frame(frame) for frame in frames], use)
-
-    def _settles(self, replica: Replica, door: str, probe: Any) -> bool:
-        policies = self._policies.get(door, [])
-        return leaves_no_doubt(replica.gallery.identify(probe), policies, replica.manifest.population)
 
     def _send_feedback(
         self,
@@ -173,7 +175,7 @@ class Runner:
     def _on_extract(self, call: IncomingCall[Extract]) -> Extracted:
         use = SampleUse(call.request.spoof_check and self._spoof_check, enrolment=True)
         try:
-            template = self._extract(call.request.frames, use)
+            template = self._screening.extract(Decoded(call.request.frames), use)
         except Refusal as refusal:
             said = for_a_file(refusal, self._modality) if call.request.is_file else str(refusal)
             return Extracted(version=self._algorithm.version, refusal=said)

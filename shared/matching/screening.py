@@ -19,6 +19,10 @@ class SampleUse:
     settles: Callable[[Any], bool] | None = None
     """At a door, whether a quick template leaves no doubt, so that it may stand for the careful one."""
 
+    @property
+    def is_at_a_door(self) -> bool:
+        return self.try_number is not None
+
 
 class Screening:
     """Stands between a matcher and its algorithm. A modality with checks of its own has a subclass.
@@ -26,10 +30,13 @@ class Screening:
     It is built when the matcher starts, and raises a `Problem` then if a check lacks its model.
     """
 
+    has_quick_templates = False
+    """Whether it ever asks `SampleUse.settles`."""
+
     def __init__(self, algorithm: AnyAlgorithm, *, throwaway: bool) -> None:
         self.algorithm = algorithm
         self.throwaway = throwaway
 
     def extract(self, frames: Sequence[Sample], use: SampleUse) -> Any:
         """The algorithm's template of these frames, or a `Refusal`."""
-        return self.algorithm.extract_burst(frames, spoof_check=use.spoof_check)
+        return self.algorithm.extract_burst(list(frames), spoof_check=use.spoof_check)

@@ -1,6 +1,9 @@
 """Samples to the frames that travel on the bus, and back."""
 
 import io
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 import numpy as np
 import PIL.Image
@@ -38,3 +41,18 @@ def from_frame(frame: Frame) -> Sample:
         return Image(np.frombuffer(frame.data, np.uint8).reshape(-1, frame.width).copy(), frame.scale)
     except ValueError:
         raise Refusal("the sample's size does not fit its description") from None
+
+
+class Decoded(Sequence[Sample]):
+    """A presentation's samples. Each is decoded when first asked for, since a burst's last ones are seldom needed."""
+
+    def __init__(self, frames: Sequence[Frame]) -> None:
+        self._numbers = range(len(frames))
+        self._sample = cache(lambda number: from_frame(frames[number]))
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __getitem__(self, index: int | slice) -> Any:
+        wanted = self._numbers[index]
+        return list(map(self._sample, wanted)) if isinstance(wanted, range) else self._sample(wanted)

@@ -17,10 +17,10 @@ BEHIND = Face(FRAME, np.array([500.0, 100, 90, 90]), np.empty((0, 2)), 0.99)
 def test_somebody_behind_never_stands_in_for_the_face_in_front(in_front):
     frames = [[BEHIND, FRONT] if there else [BEHIND] for there in in_front]
     if 2 * sum(in_front) > len(in_front):
-        assert [each is FRONT for each in follow(frames)] == [True] * sum(in_front)
+        assert [each is FRONT for each in follow(frames, len(frames))] == [True] * sum(in_front)
     else:
         with pytest.raises(Refusal, match="hold still"):
-            follow(frames)
+            follow(frames, len(frames))
 
 
 def test_every_algorithm_passes_a_live_face_and_stops_a_print(algorithm, nuaa):

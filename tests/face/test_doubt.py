@@ -1,16 +1,21 @@
-"""At a door, the second crop is spent only where the first leaves doubt."""
+"""At a door, the second crop and the last frames are spent only where the first leave doubt."""
 
 import cv2
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from doorward.lab.people.faces import face
+from doorward.services.face_matcher.choice import FaceChoice
+from doorward.services.face_matcher.faces import Face
+from doorward.services.face_matcher.spoof import SpoofCheck
 from doorward.services.fusion_decider.rules import Evidence, decide
 from doorward.shared.matching.doubt import leaves_no_doubt
 from doorward.shared.matching.screening import SampleUse
 from doorward.shared.readers.pictures import read_image
 from doorward.shared.samples import Image, Refusal, SpoofSuspected
+from doorward.shared.sensing.frames import Decoded, to_frame
 from doorward.shared.site.plugins import load_screening
 from doorward.shared.site.policy import Policy
 from doorward.shared.site.thresholds import support_threshold
@@ -77,3 +82,45 @@ def test_no_likeness_gets_a_smear_or_a_print_past_its_check(screening, nuaa):
         at_a_door(screening, Image(cv2.GaussianBlur(face(0, 0).pixels, (0, 0), 9)), settles=True)
     with pytest.raises(SpoofSuspected):
         at_a_door(screening, nuaa("print", "0001"), settles=True, spoof_check=True)
+
+
+def test_the_last_frames_are_read_only_if_the_first_leave_doubt(screening, nuaa):
+    live, use = to_frame(nuaa("live", "0001")), SampleUse(True, try_number=0)
+    empty = to_frame(Image(np.full((480, 640, 3), (90, 120, 150), np.uint8)))
+    damaged = live.model_copy(update={"data": live.data[:100]})
+    template = screening.extract(Decoded([live, live, live, damaged, damaged]), use)
+    assert (screening.extract(Decoded([empty, live, empty, live, live]), use).vector == template.vector).all()
+    with pytest.raises(Refusal, match="damaged"):
+        screening.extract(Decoded([live, live, empty, damaged, damaged]), use)
+
+
+class Told(SpoofCheck):
+    """Reads a face's liveness from its frame's corner."""
+
+    def __init__(self):
+        pass
+
+    def liveness(self, face):
+        return face.frame[0, 0, 0] / 100
+
+
+COLOURFUL = np.random.default_rng(0).integers(60, 200, (48, 48, 3), np.uint8)
+
+
+@given(st.lists(st.tuples(st.sampled_from([None, 0, 100]), st.integers(90, 99)), min_size=1, max_size=7))
+def test_the_face_described_is_live_itself_and_in_most_of_the_burst(burst):
+    def detect(frame):
+        _, confidence, is_there = frame[0, 0].tolist()
+        return [Face(frame, np.array([4.0, 4, 40, 40]), np.empty((0, 2)), confidence / 100)] * is_there
+
+    frames = [COLOURFUL.copy() for _ in burst]
+    for frame, (liveness, confidence) in zip(frames, burst, strict=True):
+        frame[0, 0] = liveness or 0, confidence, liveness is not None
+    choose = FaceChoice(detect)
+    choose.spoof_check = Told()
+    asked = list(map(Image, frames)), SampleUse(True, try_number=0), Told().liveness
+    if 2 * sum(liveness == 100 for liveness, _ in burst) > len(burst):
+        assert choose.describing(*asked) == 1
+    else:
+        with pytest.raises(Refusal):
+            choose.describing(*asked)
