@@ -28,6 +28,8 @@ class Algorithm(ABC, Generic[S, T]):
     name: ClassVar[str]
     version: ClassVar[int]
     """Raise it when stored templates can no longer be compared with new ones."""
+    scoring: ClassVar[int] = 1
+    """Raise it when templates still compare but strangers may score higher, which outdates a site's calibration."""
     template_type: type[T]
     """A NamedTuple of numpy arrays, which doorward stores and sends."""
     calibration: Calibration

@@ -32,9 +32,15 @@ def check_keys(site: Site, identities: Sequence[ServiceIdentity]) -> Iterator[Fi
 
 def check_matcher(site: Site, modality: str, name: str) -> str:
     """Checks that an algorithm loads with its models and its calibration."""
-    from doorward.shared.matching.tuning import tuned_algorithm
+    from doorward.shared.matching.tuning import has_outdated_tuning, tuned_algorithm
 
-    load_screening(modality, tuned_algorithm(site, modality, name), throwaway=bool(site.settings.throwaway))
+    algorithm = tuned_algorithm(site, modality, name)
+    load_screening(modality, algorithm, throwaway=bool(site.settings.throwaway))
+    if has_outdated_tuning(site, modality, algorithm):
+        raise Problem(
+            "this site's calibration is for another release's scores, so it counts only where it is stricter than"
+            f" the shipped one; on the PC, run `doorward calibrate {modality}`"
+        )
     whose = "this site's" if site.has_tuning(modality, name) else "the shipped"
     return f"loads, with {whose} calibration"
 

@@ -58,6 +58,7 @@ class Vectors(NamedTuple):
 class Qfm16(Algorithm[Image, Vectors]):
     name = "qfm16"
     version = 1
+    scoring = 2
     template_type = Vectors
     # At each level, the highest score that the strangers of any set reach.
     calibration = Calibration(((0.83, 0.0), (0.89, 1.0), (0.92, 2.0), (0.965, 3.0), (0.99, 4.0)))
