@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, BadParameter, Option
 
 from doorward.cli import lab_options as options
-from doorward.cli.lab_papers import Plots, check_plots
 
 if TYPE_CHECKING:
     from doorward.lab.evaluation.blocks import Data
@@ -59,7 +58,7 @@ def evaluate(
         str | None, Option(metavar="NAME", help="The column that holds a file's scores.")
     ] = None,
     report: options.Report = None,
-    plots: Plots = None,
+    plots: options.Plots = None,
     scores: Annotated[Path | None, Option(metavar="FILE", help="Also write every pair's score.")] = None,
     scores_format: Annotated[str, Option(metavar="NAME", help="csv, pyeer, bob or bob-measure.")] = "csv",
     dpi: options.Dpi = None,
@@ -103,7 +102,7 @@ def evaluate(
         *(file for target in targets.values() for file in files_of(target, scores_format)),
     ):
         options.check_output(output, *(source.path for source in work.data))
-    check_plots(plots)
+    options.check_plots(plots)
 
     summaries = []
     for name, run in work.runs.items():

@@ -28,6 +28,9 @@ AsJson = Annotated[bool, Option("--json", help="Print only JSON.")]
 Report = Annotated[
     Path | None, Option(metavar="FILE.html", help="Also write a self-contained page with plots.")
 ]
+Plots = Annotated[
+    Path | None, Option(metavar="FOLDER", help="Also save each plot there as SVG, with its points as CSV.")
+]
 
 
 def hints(dpi: float | None, rate_hz: float | None, channel: str | None, *, aloud: bool = False) -> "Hints":
@@ -73,3 +76,12 @@ def check_output(path: Path | None, *inputs: Path | None) -> None:
         raise Problem(f"{path}: cannot write there; name a file in a folder that exists")
     if path.exists() and any(given and given.exists() and path.samefile(given) for given in inputs):
         raise Problem(f"{path}: that would overwrite the input; choose another name")
+
+
+def check_plots(folder: Path | None) -> None:
+    """Makes the folder for plots before a long run, so that a mistake in it shows at once."""
+    if folder:
+        if folder.is_file():
+            raise BadParameter(f"{folder} is a file; name a folder", param_hint="--plots")
+        folder.mkdir(parents=True, exist_ok=True)
+        check_output(folder / "plot.svg")

@@ -24,9 +24,6 @@ Code = Annotated[str, Argument(help="The participant's code, such as p01. Not th
 Mode = Annotated[str, Argument(help="E1 no help, E2 tones, E3 instructions, E4 both.")]
 Camera = Annotated[str, Option(help="A camera's number, a stream's address or a video file.")]
 Seconds = Annotated[float, Option(min=0.1, max=600, help="How long to film.")]
-Plots = Annotated[
-    Path | None, Option(metavar="FOLDER", help="Also save each plot there as SVG, with its points as CSV.")
-]
 _passphrase = partial(ask_passphrase, "DOORWARD_STUDY_PASSPHRASE", "The study's passphrase")
 
 
@@ -35,7 +32,7 @@ def a(
     sets: options.Sets,
     protocol: Annotated[str | None, Option(help="As for evaluate. The paper's own is fvc.")] = None,
     report: options.Report = None,
-    plots: Plots = None,
+    plots: options.Plots = None,
     dpi: options.Dpi = None,
     rate: options.Rate = None,
     channel: options.Channel = None,
@@ -52,7 +49,7 @@ def a(
 def b(
     logs: Annotated[list[Path], Argument(help="A study's folder, or its logs.")],
     report: options.Report = None,
-    plots: Plots = None,
+    plots: options.Plots = None,
 ) -> None:
     """Paper B's analysis of a study: usable frames, thirds, t-tests and box plots."""
     from doorward.lab.evaluation.blocks import Data
@@ -70,7 +67,7 @@ def c(
     manifest: Annotated[Path, Argument(help="The trial's manifest.")],
     results: Annotated[Path, Argument(help="What `doorward trial --out` wrote.")],
     report: options.Report = None,
-    plots: Plots = None,
+    plots: options.Plots = None,
 ) -> None:
     """Paper C's measures of a finished trial, by group and overall."""
     from doorward.lab.evaluation.blocks import Data
@@ -134,20 +131,13 @@ def example(
     print(f"To analyse them: doorward paper b {folder} --report example.html")
 
 
-def check_plots(folder: Path | None) -> None:
-    """Makes the folder for plots before a long run, so that a mistake in it shows at once."""
-    if folder:
-        folder.mkdir(parents=True, exist_ok=True)
-        options.check_output(folder / "plot.svg")
-
-
 def _show(
     title: str, blocks: "Iterable[Block]", report: Path | None, plots: Path | None, *inputs: Path
 ) -> None:
     from doorward.lab.evaluation.blocks import print_blocks
 
     options.check_output(report, *inputs)
-    check_plots(plots)
+    options.check_plots(plots)
     blocks = list(blocks)
     print_blocks(blocks)
     if report or plots:

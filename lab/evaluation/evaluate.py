@@ -124,7 +124,13 @@ def extract_all(matcher: Matcher, dataset: Dataset, piece_s: float) -> Samples:
 def _scores_by_fold(matcher: Matcher, samples: Samples, pairs: Pairs, fold: Indices) -> Floats:
     scores = np.empty(len(pairs.same))
     for number in np.unique(fold):
-        learned = matcher.algorithm.learn(templates_by_person(samples, fold != number))
+        others = templates_by_person(samples, fold != number)
+        try:
+            learned = matcher.algorithm.learn(others)
+        except Problem as problem:
+            raise Problem(
+                f"{problem}; with one fold left out for testing, {len(others)} people remain"
+            ) from problem
         tested = fold[pairs.probe] == number
         scores[tested] = replace(matcher, learned=learned).score(
             samples.enrolled, samples.probes, pairs.enrol[tested], pairs.probe[tested]

@@ -59,7 +59,7 @@ def cmc(summaries: Sequence[Summary], figure: Figure) -> Points:
     axes = figure.subplots()
     for summary, line in zip(summaries, cycle(LINES), strict=False):
         if (found := summary.drawing.cmc) is not None:
-            label = f"{summary.figures.algorithm}, rank 1 {percent(found[0])}"
+            label = f"{summary.figures.algorithm}, {percent(found[0])} at rank 1"
             axes.plot(np.arange(len(found))[:20] + 1, found[:20], line, marker=".", label=label)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(PercentFormatter(1, symbol=""))
@@ -81,7 +81,8 @@ def calibration(summaries: Sequence[Summary], figure: Figure) -> Points:
     for summary, line in zip(summaries, cycle(LINES), strict=False):
         observed = summary.figures.observed_fmr_at_stated
         seen = {float(stated): rate for stated, rate in observed.items() if rate}
-        axes.plot([*seen], [*seen.values()], line, marker="o", label=summary.figures.algorithm)
+        label = summary.figures.algorithm + ("" if seen else ": no stranger matched")
+        axes.plot([*seen], [*seen.values()], line, marker="o", label=label)
     for axis in (axes.xaxis, axes.yaxis):
         _percent_ticks(axis, np.logspace(-5, 0, 6).tolist())
     axes.set(xlim=ends, ylim=ends)

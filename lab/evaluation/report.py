@@ -70,12 +70,17 @@ def page_blocks(summaries: Sequence[Summary]) -> Iterator[Block]:
     if not ranked:
         yield "There is no CMC, since these pairs compare no named sample with everybody."
     yield Heading("Score distributions")
-    for summary in summaries:
-        name = summary.figures.algorithm
-        caption = f"Genuine and impostor scores of {name}, without refused pairs."
-        yield Plot(f"scores-{name}", caption, partial(plots.distributions, summary))
+    yield from map(score_plot, summaries)
     if refused := [[s.figures.algorithm, *item] for s in summaries for item in s.figures.refused.items()]:
         yield Table("Failures to acquire", ["algorithm", "sample", "reason"], refused, words=3)
+
+
+def score_plot(summary: Summary, prefix: str = "") -> Plot:
+    from doorward.lab.evaluation import plots
+
+    name = summary.figures.algorithm
+    caption = f"Genuine and impostor scores of {name}, without refused pairs."
+    return Plot(f"{prefix}scores-{name}", caption, partial(plots.distributions, summary))
 
 
 def _what_was_compared(f: Figures) -> str:

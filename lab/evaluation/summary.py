@@ -159,7 +159,7 @@ def _about_the_size(scored: Scored, curve: Curve, people: int | None) -> Iterato
     if people is None:
         yield f"{scored.algorithm} has no interval, since that needs to know whose each score is."
     elif people < FEW_PEOPLE:
-        yield f"With only {people} people, the figures and their intervals are rough."
+        yield f"With only {people} {'people' if people > 1 else 'person'}, the figures and their intervals are rough."
     name, equal_error = scored.algorithm, curve.equal_error()
     misses = round(equal_error.fnmr * len(curve.genuine))
     if not equal_error.mean_error:

@@ -10,7 +10,7 @@ from doorward.lab.evaluation import plots
 from doorward.lab.evaluation.blocks import Block, Data, Heading, Plot, Table
 from doorward.lab.evaluation.evaluate import can_learn, evaluate, plan
 from doorward.lab.evaluation.origin import folder_name
-from doorward.lab.evaluation.report import DET_CAPTION
+from doorward.lab.evaluation.report import DET_CAPTION, score_plot
 from doorward.lab.evaluation.scored import scored
 from doorward.lab.evaluation.scoring import Matcher
 from doorward.lab.evaluation.summary import Summary, summarise
@@ -90,9 +90,7 @@ def _plots(modality: str, dataset: str, measured: Mapping[str, Summary]) -> Iter
     yield Heading(f"{modality}, on {dataset}")
     det = partial(plots.det, [*measured.values()], title=f"DET: {modality}, {dataset}")
     yield Plot(f"{modality}-det", DET_CAPTION, det)
-    for name, summary in measured.items():
-        caption = f"Genuine and impostor scores of {name}, without refused pairs."
-        yield Plot(f"{modality}-scores-{name}", caption, partial(plots.distributions, summary))
+    yield from (score_plot(summary, f"{modality}-") for summary in measured.values())
 
 
 def _row(paper: Published, path: Path | None, method: Summary | None, default: Summary | None) -> list[str]:
