@@ -43,6 +43,8 @@ class Source(ABC, Generic[OptionsT]):
     """Whether `sense` must turn false before the same presentation can give another sample."""
     can_retry: ClassVar[bool] = True
     """Whether a refused sample is worth following with another."""
+    notice: str = ""
+    """Why a device that works does so less well than it could, and what to do. The service's status shows it."""
 
     def __init__(self, modality: str, options: OptionsT) -> None:
         self.modality = modality

@@ -108,7 +108,7 @@ class FingerprintModule(SerialDevice):
     `unplug`. Set `changes_at_restart` for a module that keeps its old rate until then.
     """
 
-    CAPTURE_S = 0.2  # The R503 manual's limit. An empty sensor is taken to need as long.
+    CAPTURE_S = 0.3  # The R307 data sheet's limit. An empty sensor is taken to need as long.
     BITS_A_BYTE = 10
 
     def __init__(

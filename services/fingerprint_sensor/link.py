@@ -56,10 +56,13 @@ class Link:
         return self.ask(Command.VERIFY_PASSWORD, password.to_bytes(4), GREETING_S)[0]
 
     def data(self) -> Iterator[bytes]:
-        """The pieces of a picture, as they arrive."""
+        """The pieces of a picture, as they arrive. A gap or a missing end raises `Garbled`."""
         size, deadline = 0, time.monotonic() + REPLY_S + 2 * MAX_IMAGE_BYTES * 10 / self.line.baudrate
         while size < MAX_IMAGE_BYTES and time.monotonic() < deadline:
-            kind, content = self._next_packet(REPLY_S)
+            try:
+                kind, content = self._next_packet(REPLY_S, may_skip=False)
+            except Silent:
+                break
             if kind not in (Kind.DATA, Kind.FINAL_DATA):
                 break
             size += len(content)
@@ -68,12 +71,14 @@ class Link:
                 return
         raise packets.Garbled
 
-    def _next_packet(self, wait_s: float) -> Packet:
+    def _next_packet(self, wait_s: float, *, may_skip: bool = True) -> Packet:
         deadline, heard = time.monotonic() + wait_s, 0
-        while (packet := packets.take_packet(self._received, self._address)) is None:
+        while may_skip or packets.begins_as_packet(self._received, self._address):
+            if packet := packets.take_packet(self._received, self._address):
+                return packet
             if (time.monotonic() > deadline and not self.line.in_waiting) or heard > MAX_IMAGE_BYTES:
                 raise packets.Garbled if heard > STRAY_BYTES else Silent
             piece = self.line.read(self.line.in_waiting or 1)
             self._received += piece
             heard += len(piece)
-        return packet
+        raise packets.Garbled

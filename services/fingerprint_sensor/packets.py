@@ -79,6 +79,12 @@ def take_packet(received: bytearray, address: int = FACTORY_ADDRESS) -> Packet |
     return packet
 
 
+def begins_as_packet(received: bytearray, address: int) -> bool:
+    """Whether nothing lies before the next packet, as far as that has arrived."""
+    start = START + address.to_bytes(4)
+    return start.startswith(received[: len(start)])
+
+
 def unpack_pixels(data: bytes) -> NDArray[np.uint8]:
     """Decodes a picture. Each byte holds two pixels of 16 grey levels, the left one in its high half."""
     pairs = np.frombuffer(data, np.uint8)

@@ -13,7 +13,7 @@ from doorward.bus.errors import cause_of
 from doorward.services.fingerprint_sensor import packets
 from doorward.services.fingerprint_sensor.link import Link, Silent
 from doorward.services.fingerprint_sensor.packets import Command, Result
-from doorward.services.fingerprint_sensor.speed import Speed
+from doorward.services.fingerprint_sensor.speed import FACTORY, FAST, SilentSinceRaised, Speed
 from doorward.shared import looks
 from doorward.shared.samples import Image, Refusal
 from doorward.shared.source import DeviceFault, OnLook, Source, SourceOptions
@@ -54,6 +54,8 @@ class UartModule(Source[UartOptions]):
         with self._faults():
             self._link.line.open()
             self._check(self._speed.connect())
+        shortfall = self._speed.shortfall()
+        self.notice = shortfall and self._about(shortfall)
 
     def sense(self) -> bool:
         with self._faults():
@@ -127,9 +129,14 @@ class UartModule(Source[UartOptions]):
             yield
         except packets.Garbled as error:
             raise self._fault("sends damaged packets: check its wiring, and switch it off and on") from error
+        except SilentSinceRaised as error:
+            raise self._fault(
+                f"has been silent since it was set to {FAST} baud, which its wiring may not bear: switch it off and"
+                f" on, or else connect it by a short cable for one start with `baud = {FACTORY}`, and keep that line"
+            ) from error
         except Silent as error:
             raise self._fault(
-                "does not answer: check its power, that TX goes to RX, and `address`"
+                f"does not answer: check its power, that TX goes to RX, `address`, and that the cable bears {FAST} baud"
             ) from error
         except (OSError, termios.error) as error:
             raise self._fault(
@@ -137,7 +144,10 @@ class UartModule(Source[UartOptions]):
             ) from error
 
     def _fault(self, text: str) -> DeviceFault:
-        return DeviceFault(f"the fingerprint module on {self.options.port} {text}")
+        return DeviceFault(self._about(text))
+
+    def _about(self, text: str) -> str:
+        return f"the fingerprint module on {self.options.port} {text}"
 
 
 def likely_size(pixels: NDArray[np.uint8], sizes: list[Size]) -> Size | None:

@@ -202,20 +202,20 @@ def make_source(site: Site, door: str, modality: str) -> Source[Any]:
 def serve(site: Site, identity: ServiceIdentity) -> Iterator[None]:
     door = site.door(identity.door)
     bus = site.bus(identity, door)
+    sources = {modality: make_source(site, door, modality) for modality in identity.modalities}
     faults: dict[str, str] = {}
 
     def report(modality: str, fault: str) -> None:
         faults[modality] = fault
-        faulty = {name: text for name, text in faults.copy().items() if text}
-        detail = "; ".join(f"{name}: {text}" for name, text in faulty.items())
-        if detail or len(faults) == len(identity.modalities):
-            bus.report("fault" if detail else "ready", detail, tuple(faulty))
+        known = faults.copy()
+        faulty = tuple(name for name, text in known.items() if text)
+        texts = {name: text or sources[name].notice for name, text in known.items()}
+        detail = "; ".join(f"{name}: {text}" for name, text in texts.items() if text)
+        if faulty or len(known) == len(sources):
+            bus.report("fault" if faulty else "ready", detail, faulty)
 
     settings = site.settings.doors[door]
-    runners = [
-        Runner(bus, door, settings, make_source(site, door, modality), partial(report, modality))
-        for modality in identity.modalities
-    ]
+    runners = [Runner(bus, door, settings, source, partial(report, name)) for name, source in sources.items()]
     threads = [threading.Thread(target=runner.run, daemon=True) for runner in runners]
     with bus:
         for thread in threads:
