@@ -2,13 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
 from doorward.bus.errors import Problem
 from doorward.bus.messages import Guidance
 from doorward.shared.samples import Sample
+
+if TYPE_CHECKING:
+    from doorward.shared.site.settings import Door
 
 OnLook = Callable[[int, Sample], None]
 """Takes a position in `doorward.shared.looks.EARLY`, and that much of a picture."""
@@ -22,6 +25,9 @@ class SourceOptions(BaseModel):
     """A source's own keys in its `[doors.DOOR.sensors.MODALITY]` table."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
+
+    def check_door(self, door: "Door", modality: str) -> None:
+        """Raises a `Problem` if the source cannot serve this door with these options."""
 
 
 OptionsT = TypeVar("OptionsT", bound=SourceOptions)
@@ -67,6 +73,9 @@ class Source(ABC, Generic[OptionsT]):
     def capture_with_looks(self, on_look: OnLook) -> Sequence[Sample]:
         """As `capture`. A source whose picture arrives slowly also hands over its first rows on the way."""
         return self.capture()
+
+    def want(self, is_wanted: bool) -> None:
+        """Hears before each `sense` whether an attempt wants a sample, for a device that may not stay on."""
 
     def guidance(self) -> Guidance | None:
         """How the face that `sense` last saw is placed, for tones and spoken directions."""

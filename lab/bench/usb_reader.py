@@ -1,4 +1,7 @@
-"""Measures the default door with a USB reader: from libfprint being given a picture to the unlock frame."""
+"""Measures the default door with a USB reader: from libfprint being given a picture to the unlock frame.
+
+A touch begins that door's attempts, so its reader is `continuous`, as `doorward devices` prints it.
+"""
 
 import math
 import os
@@ -20,7 +23,7 @@ from doorward.shared.samples import Image
 def usb_reader(inputs: Inputs) -> Iterator[Figure]:
     waits_s = [wait.seconds for wait in measure(inputs, _virtual_reader)]
     opened_s = [seconds for seconds in waits_s if math.isfinite(seconds)]
-    work = f"A USB reader's picture to unlock, {inputs.sizes[0]:,} people"
+    work = f"A continuous USB reader's picture to unlock, {inputs.sizes[0]:,} people"
     yield Figure(work, median(waits_s), "s", target=Target("at most", 0.3))
     yield Figure("  90th percentile of the openings", float(np.percentile(opened_s, 90)), "s")
     yield Figure(f"  Let in, of {len(waits_s)} visits", 100 * len(opened_s) / len(waits_s), "%")

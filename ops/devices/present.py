@@ -12,7 +12,7 @@ from doorward.shared.site.settings import Sensor
 
 CAMERAS = {"camera", "rpicam"}
 """These take the same keys."""
-UNSEEN = {"channel"}
+UNSEEN = {"channel", "continuous"}
 """No device can tell these, so what was found is only the usual value."""
 
 

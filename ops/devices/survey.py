@@ -14,7 +14,10 @@ from doorward.services.fingerprint_sensor import fprint, usb
 from doorward.shared.source import DeviceFault
 
 KEYBOARD = "a keyboard, or a card reader that types. Not tried, as that would take its keys"
-USB_READER = "a USB fingerprint reader. Add `continuous = true` if its maker allows it to stay on all day"
+USB_READER = (
+    "a USB fingerprint reader. `continuous` keeps it on all day, so ask its maker if it may be."
+    " Set it to false if a card begins every attempt"
+)
 SPI = "an SPI port. Not tried, as that writes to whatever chip is there. `doorward doctor` tries an FPC1011F3"
 
 
@@ -43,7 +46,10 @@ def usb_fingerprint_readers() -> list[Found]:
         with fprint.readers() as readers:
             return [
                 Found(
-                    one.name, USB_READER, "sensors.fingerprint", {"source": "libfprint", "reader": one.name}
+                    one.name,
+                    USB_READER,
+                    "sensors.fingerprint",
+                    {"source": "libfprint", "reader": one.name, "continuous": True},
                 )
                 if one.gives_pictures
                 else Found(one.name, f"a fingerprint reader that {usb.MATCHES_ON_CHIP}")

@@ -78,9 +78,11 @@ class Cancellable:
 
     def __init__(self) -> None:
         self.pointer = _library().g_cancellable_new()
+        self.is_cancelled = False
         weakref.finalize(self, _library().g_object_unref, self.pointer)
 
     def cancel(self) -> None:
+        self.is_cancelled = True
         _library().g_cancellable_cancel(self.pointer)
 
 

@@ -7,14 +7,18 @@ from typing import NamedTuple
 
 from pydantic import Field
 
+from doorward.bus.errors import Problem
 from doorward.services.fingerprint_sensor import fprint
 from doorward.shared.samples import Image, Refusal
+from doorward.shared.site.settings import Door
 from doorward.shared.source import DeviceFault, Source, SourceOptions
 
 OPEN_S, CLOSE_S = 10.0, 1.5
 MAX_AGE_S = 2.0
 MIN_EMPTY_S = 0.25
 """A finger that is there sooner after the reader begins to look has not lifted, whatever its driver said."""
+CHECK_S = 60.0
+"""An idle reader is switched on for a moment this often, since only then does it show that it was unplugged."""
 COOLING_S = 540  # From hot to cold, in libfprint's model.
 USUAL_DPI = 500.0
 
@@ -29,7 +33,14 @@ class UsbOptions(SourceOptions):
     """Part of its name, if there are several."""
     dpi: float | None = Field(None, ge=100, le=4000)
     continuous: bool = False
-    """Whether its maker allows it to look for a finger all day."""
+    """Whether its maker allows it to look for a finger all day. Otherwise it looks only during attempts."""
+
+    def check_door(self, door: Door, modality: str) -> None:
+        if not self.continuous and _must_begin_attempts(door, modality):
+            raise Problem(
+                "a touch begins this door's attempts, so the USB reader must look all day, which can overheat some."
+                " Set `continuous = true` if its maker allows that, or `triggers = false` if people begin at a screen"
+            )
 
 
 class Touch(NamedTuple):
@@ -38,7 +49,11 @@ class Touch(NamedTuple):
 
 
 class UsbReader(Source[UsbOptions]):
-    """Takes one picture of each touch. libfprint waits for fingers on a thread of its own."""
+    """Takes one picture of each touch. libfprint waits for fingers on a thread of its own.
+
+    Unless it is `continuous`, it idles between attempts. It does so only once it has been seen empty, so a finger
+    that lies on it when it wakes has served no attempt.
+    """
 
     options_type = UsbOptions
     modalities = ("fingerprint",)
@@ -49,25 +64,36 @@ class UsbReader(Source[UsbOptions]):
         super().__init__(modality, options)
         self._thread: threading.Thread | None = None
         self._looking, self._stopping = threading.Event(), threading.Event()
+        self._awake = threading.Event()
         self._fault: str | None = "is not open"
         self._newest: Touch | None = None
         self._sensed: Touch | None = None
         self._forgotten_at = self._cool_at = -math.inf
         self._empty_since = math.inf
-        self._is_new_finger = False
+        self._is_touched = self._is_new_finger = False
 
     def open(self) -> None:
         if self._thread and self._thread.is_alive():
             raise DeviceFault("the USB fingerprint reader hangs: unplug it and plug it in again")
         if time.monotonic() >= self._cool_at:
-            self._fault, self._cancellable = None, fprint.Cancellable()
+            self._fault, self._opening, self._scanning = None, fprint.Cancellable(), fprint.Cancellable()
             self._looking.clear()
             self._stopping.clear()
+            self._awake.set()
+            self._empty_since = math.inf
             self._thread = threading.Thread(target=self._run, daemon=True)
             self._thread.start()
             if not self._looking.wait(OPEN_S):
                 self._fault = "does not answer: unplug it and plug it in again"
         self._raise_any_fault()
+
+    def want(self, is_wanted: bool) -> None:
+        is_empty = not self._is_touched and time.monotonic() - self._empty_since >= MIN_EMPTY_S
+        if is_wanted or self.options.continuous or not is_empty:
+            self._awake.set()
+        else:
+            self._awake.clear()
+            self._scanning.cancel()
 
     def sense(self) -> bool:
         """True while a touch waits to be used. A finger that stays down gives no second one."""
@@ -91,7 +117,9 @@ class UsbReader(Source[UsbOptions]):
     def close(self) -> None:
         if self._thread:
             self._stopping.set()
-            self._cancellable.cancel()
+            self._awake.set()
+            self._opening.cancel()
+            self._scanning.cancel()
             self._thread.join(CLOSE_S)
         self._fault = self._fault or "is not open"
         self._sensed = self._newest = None
@@ -121,9 +149,10 @@ class UsbReader(Source[UsbOptions]):
         try:
             with fprint.readers() as readers:
                 reader = _chosen(readers, self.options.reader)
-                with reader.opened(self._cancellable, self._on_status):
+                with reader.opened(self._opening, self._on_status):
                     while not self._stopping.is_set():
                         self._take_touch(reader)
+                        self._awake.wait(CHECK_S)
         except fprint.Failure as failure:
             if failure.code == fprint.REMOVED:
                 raise DeviceFault("was unplugged") from None
@@ -138,19 +167,25 @@ class UsbReader(Source[UsbOptions]):
                 ) from None
 
     def _take_touch(self, reader: fprint.Reader) -> None:
+        self._scanning = fprint.Cancellable()
         try:
-            reader.scan(self._cancellable, self._on_scan)
+            if not self._stopping.is_set():  # `close` may have cancelled the one before.
+                reader.scan(self._scanning, self._on_scan)
         except fprint.Failure as failure:
-            if not failure.is_retry:
+            if failure.is_retry:
+                self._offer(Refusal("no clear fingerprint", ADVICE.get(failure.code or 0, AGAIN)))
+            elif failure.code is not None or not self._scanning.is_cancelled:
                 raise
-            self._offer(Refusal("no clear fingerprint", ADVICE.get(failure.code or 0, AGAIN)))
         finally:
-            self._empty_since, self._is_new_finger = math.inf, False
+            if self._is_touched or not self._scanning.is_cancelled:
+                self._empty_since = math.inf
+            self._is_touched = self._is_new_finger = False
 
     def _on_status(self, status: int) -> None:
         if status == fprint.FINGER_NEEDED:
             self._empty_since = min(self._empty_since, time.monotonic())
         elif status == fprint.FINGER_NEEDED | fprint.FINGER_PRESENT:
+            self._is_touched = True
             self._is_new_finger = time.monotonic() - self._empty_since >= MIN_EMPTY_S
         self._looking.set()
 
@@ -160,6 +195,14 @@ class UsbReader(Source[UsbOptions]):
     def _offer(self, result: Image | Refusal) -> None:
         if self._is_new_finger:
             self._newest = Touch(result, time.monotonic())
+
+
+def _must_begin_attempts(door: Door, modality: str) -> bool:
+    """Whether a touch is meant to begin attempts, and some way in requires nothing else that would."""
+    if (stated := door.sensors[modality].triggers) is not None:
+        return stated
+    others = {other for other in door.wired if other != modality and door.is_triggered_by(other)}
+    return any(modality in way.require + way.extra and others.isdisjoint(way.require) for way in door.ways)
 
 
 def _chosen(readers: list[fprint.Reader], name: str) -> fprint.Reader:

@@ -15,6 +15,7 @@ from doorward.shared.source import OptionsT
 def source_options(site: Site, door: str, modality: str, kind: type[OptionsT]) -> OptionsT:
     """Checks the keys, and takes paths as relative to the site's folder."""
     options = kind.model_validate(site.settings.doors[door].sensors[modality].model_extra)
+    options.check_door(site.settings.doors[door], modality)
     paths = {key: site.folder / value for key, value in options if isinstance(value, Path)}
     for key in paths:
         # Between double quotes, TOML reads the \f of inbox\front as a control character.

@@ -95,6 +95,7 @@ class Runner:
         self._send_if_due()
 
     def _sense(self) -> None:
+        self._source.want(self._state != "done")
         self._seen_at = time.monotonic() if self._source.sense() else NEVER
         self._lifted = self._lifted or self._seen_at == NEVER
         may_guide = self._exchange and time.monotonic() - self._guided_at >= GUIDANCE_S

@@ -36,6 +36,9 @@ class Rig:
     def publish(self, topic, message, **_):
         self.sent.append((topic, message))
 
+    def want(self, is_wanted):
+        self.is_wanted = is_wanted
+
     def sense(self):
         self.held = self.finger
         return self.held is not None
@@ -91,6 +94,17 @@ def test_a_quick_touch_serves_the_attempt_that_it_triggered(rig):
     rig.begin()
     assert rig.step(None) == [topics.SAMPLE]
     assert rig.sent[0][1].frames[0].data == bytes([7] * 4)
+
+
+def test_a_source_hears_whether_a_sample_is_wanted(rig):
+    rig.step(None)
+    assert not rig.is_wanted
+    rig.begin()
+    rig.step(1)
+    assert rig.is_wanted
+    rig.answer()
+    rig.step(None)
+    assert not rig.is_wanted
 
 
 def test_a_sample_over_two_seconds_old_is_not_handed_over(rig):

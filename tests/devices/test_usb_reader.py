@@ -1,16 +1,19 @@
 """The `libfprint` source, on the real library and its virtual reader."""
 
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from ctypes.util import find_library
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from doorward.bus.errors import Problem
 from doorward.lab.devices.usb_reader import VARIABLE, VirtualReader
 from doorward.lab.people.fingers import finger
+from doorward.lab.simulated_site import make_site
 from doorward.ops.devices.survey import usb_fingerprint_readers
+from doorward.ops.installed_names import check_names
 from doorward.services.fingerprint_sensor import fprint, usb
 from doorward.services.fingerprint_sensor.usb import UsbOptions, UsbReader
 from doorward.shared.samples import Image, Refusal
@@ -91,6 +94,92 @@ def test_an_unused_touch_outlasts_an_attempt_only_while_the_finger_stays(rig, ev
     assert not source.sense()
 
 
+@pytest.fixture
+def idles(eventually):
+    """Tells whether the reader stops looking when no attempt wants it."""
+
+    def idles(source):
+        scan = source._scanning
+        source.want(False)
+        if scan.is_cancelled:
+            eventually(lambda: source._awake._cond._waiters, 20)
+        return scan.is_cancelled
+
+    return idles
+
+
+@pytest.mark.parametrize("continuous", [False, True])
+def test_it_idles_between_attempts_unless_it_is_continuous(rig, idles, continuous):
+    source, _, wait = rig(continuous=continuous)
+    wait(1)
+    assert idles(source) != continuous and not source.sense()
+
+
+def test_a_finger_that_lies_there_when_it_wakes_serves_that_attempt_and_no_later_one(
+    rig, eventually, idles, clock
+):
+    source, reader, wait = rig()
+    assert not idles(source)  # It has not been seen empty yet.
+    for touch in finger(1, 0), finger(2, 0):
+        wait(1)
+        assert idles(source)
+        reader.press(touch)
+        clock.now += 10
+        assert not source.sense()
+        source.want(True)
+        eventually(source.sense, 20)
+        assert np.array_equal(source.capture()[0].pixels, touch.pixels)
+        source.forget()
+        clock.now += 10
+        assert not idles(source)  # It waits for the finger to lift.
+        source.want(True)
+        assert not source.sense()
+        reader.lift()
+
+
+def test_an_idle_reader_that_is_unplugged_is_noticed(rig, eventually, idles, monkeypatch):
+    source, reader, wait = rig()
+    monkeypatch.setattr(usb, "CHECK_S", 0.3)
+    wait(1)
+    assert idles(source)
+    reader.unplug()
+    reader.fail(0)
+    with pytest.raises(DeviceFault, match="was unplugged"):
+        eventually(source.sense, 20)
+
+
+def door_with(tmp_path, keys, *ways):
+    sensors = {
+        "fingerprint": keys,
+        "face": {"source": "camera"},
+        "card": {"source": "files", "folder": "cards"},
+    }
+    policy = {"policy": [{"require": way.split()} for way in ways]} if ways else {}
+    return make_site(
+        tmp_path / "site", doors={"front": {"lock": {"simulated": True}, "sensors": sensors, **policy}}
+    )
+
+
+@pytest.mark.parametrize(
+    ("keys", "ways", "is_refused"),
+    [
+        ({}, [], True),
+        ({"continuous": True}, [], False),
+        ({"triggers": False}, [], False),
+        ({}, ["card fingerprint"], False),
+        ({"triggers": True}, ["card fingerprint"], True),
+        ({}, ["card face", "fingerprint face"], True),
+    ],
+)
+def test_a_door_that_only_a_touch_begins_needs_a_continuous_reader(tmp_path, keys, ways, is_refused):
+    with (
+        pytest.raises(Problem, match=r"sensors\.fingerprint: .*`continuous = true`")
+        if is_refused
+        else nullcontext()
+    ):
+        check_names(door_with(tmp_path, {"source": "libfprint", **keys}, *ways))
+
+
 def test_a_poor_touch_gets_advice_and_is_no_fault(rig, eventually):
     source, reader, wait = rig()
     wait(1)
@@ -160,8 +249,9 @@ def test_one_of_several_readers_must_be_named():
         usb._chosen(readers, "")
 
 
-def test_the_reader_is_listed_with_settings_that_work(rig):
+def test_the_reader_is_listed_with_settings_that_work(rig, tmp_path):
     [found] = usb_fingerprint_readers()
+    check_names(door_with(tmp_path, found.keys))
     keys = dict(found.keys)
     assert (found.table, keys.pop("source")) == ("sensors.fingerprint", "libfprint")
     assert not rig(**keys)[0].sense()
