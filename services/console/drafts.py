@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 
@@ -28,6 +28,8 @@ class Sample:
     """Its file's name, or where it was taken."""
     part: str | None
     taken: TemplatesByAlgorithm
+    notes: Sequence[str] = ()
+    """How its file was read, where that could surprise."""
     verdict: SampleVerdict = _UNCHECKED
     number: int = field(default_factory=lambda: next(_numbers))
 
@@ -89,15 +91,24 @@ class Draft:
 
 def decode_file(data: bytes, modality: str, hints: Hints, fields: Mapping[str, str]) -> Frame:
     """Reads an uploaded picture or recording. A refusal names `fields` in place of the command line's options."""
+    if modality == "fingerprint":
+        return to_frame(decode_print(data, hints.dpi, hints.tell))
     if modality not in SIGNAL_MODALITIES:
-        return to_frame(decode_print(data, hints.dpi) if modality == "fingerprint" else decode_image(data))
+        return to_frame(decode_image(data))
     # The reader wants a path, and a sample must not reach a disk.
     with os.fdopen(os.memfd_create("sample"), "wb") as file:
         file.write(data)
         file.flush()
         path = Path(f"/dev/fd/{file.fileno()}")
+        if tell := hints.tell:
+            hints = replace(hints, tell=lambda note: tell(note.removeprefix(f"{path}: ")))
         try:
             return to_frame(read_sample(path, modality, hints))
         except Refusal as refusal:
             text = str(refusal).removeprefix(f"{path}: ")
             raise Refusal(re.sub("|".join(fields), lambda option: fields[option[0]], text)) from None
+
+
+def with_notes(problem: Problem, notes: Sequence[str]) -> str:
+    """Why a file was refused, and how it was read, which may be the cause."""
+    return str(problem) + "".join(f" ({note})" for note in notes)

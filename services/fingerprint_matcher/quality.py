@@ -17,11 +17,12 @@ MIN_CLEAR_MM2 = 13
 MIN_CLEAR_SHARE = 0.16
 MIN_CLEAR_PER_COHERENCE = 0.33
 MIN_SPREAD = 0.1
-SKIN_PITCH = (2 * np.pi / 13.4, 2 * np.pi / 5.6)
+CELL_PITCH = (2 * np.pi / 13.4, 2 * np.pi / 5.6)
+"""In radians a pixel. A cell counts as clear only with ridges as far apart as this."""
 LOPSIDED_INK = 0.2
-SKIN_SPACING_PX = 5.2, 14.0
-"""From ridge to ridge, over a whole print: 0.26 to 0.71 mm. The public sets' adults have 7.2 to 11.5 pixels."""
-SURE_SPACING_PX = 10.5  # Past it, the filters measure less than the truth.
+MEAN_SPACING_PX = 5.2, 14.0
+"""What a print may have at 500 dpi: 0.26 to 0.71 mm. The public sets' adults have 7.2 to 11.5 pixels."""
+SURE_MEAN_SPACING_PX = 10.5  # Past it, the filters measure less than the truth.
 SHRUNK, ENLARGED, VIEW_PX = 0.6, 1.7, 300
 
 TOO_LITTLE = Flaw("too little of the finger", "press it flat on the middle of the sensor")
@@ -41,7 +42,7 @@ def usable_touch(image: Image) -> Touch:
     except Refusal:
         _require_true_resolution(ridges, image.dpi, SHRUNK, ENLARGED)
         raise
-    if _spacing_px(touch.waves) > SURE_SPACING_PX:
+    if _mean_spacing_px(touch.waves) > SURE_MEAN_SPACING_PX:
         _require_true_resolution(ridges, image.dpi, SHRUNK)
     return touch
 
@@ -52,7 +53,7 @@ def _clear_touch(ridges: Ridges) -> Touch:
         covered = (ridges.contrast > 0.3).sum() * CELL_MM2 > 2 * MIN_TOUCHED_MM2
         raise Refusal(*(_why_unclear(ridges) if covered else TOO_LITTLE))
     waves = ridge_waves(ridges.height, flow)
-    wavy = (waves.quality > 0.25) & (waves.pitch > SKIN_PITCH[0]) & (waves.pitch < SKIN_PITCH[1])
+    wavy = (waves.quality > 0.25) & (waves.pitch > CELL_PITCH[0]) & (waves.pitch < CELL_PITCH[1])
     clear_cells = np.count_nonzero(cv2.erode(wavy.astype(np.uint8), np.ones((5, 5), np.uint8)))
     share = clear_cells / flow.touched.sum()
     # Outlines in a photograph are as coherent as ridges, but they do not repeat.
@@ -78,17 +79,18 @@ def _require_true_resolution(ridges: Ridges, dpi: float, *zooms: float) -> None:
         )
         try:
             resized = prints.standard_grey(Image(ridges.grey[middle], DPI / zoom))
-            spacing_px = _spacing_px(_clear_touch(prints.even_ridges(resized)).waves) / zoom
+            spacing_px = _mean_spacing_px(_clear_touch(prints.even_ridges(resized)).waves) / zoom
         except Refusal:
             continue
-        if not SKIN_SPACING_PX[0] <= spacing_px <= SKIN_SPACING_PX[1]:
-            size, remedy = ("coarse", "higher") if spacing_px > SKIN_SPACING_PX[1] else ("fine", "lower")
+        if not MEAN_SPACING_PX[0] <= spacing_px <= MEAN_SPACING_PX[1]:
+            size, remedy = ("coarse", "higher") if spacing_px > MEAN_SPACING_PX[1] else ("fine", "lower")
             raise UnfitSensor(
                 f"the ridges are too {size} for a finger at {dpi:g} dpi: state the true dpi, which is {remedy}"
             )
 
 
-def _spacing_px(waves: Waves) -> float:
+def _mean_spacing_px(waves: Waves) -> float:
+    """From ridge to ridge, over the cells that the filters read. It holds only for a clear print near 500 dpi."""
     return float(2 * np.pi / np.average(waves.pitch[::2, ::2], weights=waves.quality[::2, ::2]))
 
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from doorward.bus.errors import cause_of
 from doorward.shared.readers import wsq_prints
-from doorward.shared.readers.resolution import USUAL_DPI, print_dpi, tagged_dpi
+from doorward.shared.readers.resolution import USUAL_DPI, Tag, Tell, believable_tag, log_once, settled_print
 from doorward.shared.readers.templates import HEAD_BYTES, refuse_template
 from doorward.shared.samples import Image, Refusal
 
@@ -39,22 +39,19 @@ def decode_image(data: bytes, dpi: float = USUAL_DPI) -> Image:
     return Image(_decode(io.BytesIO(data)).pixels, dpi)
 
 
-def read_print(path: Path, dpi: float | None = None) -> Image:
-    """Reads a fingerprint, at the file's own resolution unless one is stated."""
-    return _read(path).as_print(dpi)
+def read_print(path: Path, dpi: float | None = None, tell: Tell | None = None) -> Image:
+    """Reads a fingerprint, at the file's own resolution unless one is stated. `tell` hears of any doubt about it."""
+    return settled_print(*_read(path), dpi, (lambda note: tell(f"{path}: {note}")) if tell else log_once)
 
 
-def decode_print(data: bytes, dpi: float | None = None) -> Image:
+def decode_print(data: bytes, dpi: float | None = None, tell: Tell | None = None) -> Image:
     """Reads an uploaded fingerprint, as `read_print` reads a file."""
-    return _decode(io.BytesIO(data)).as_print(dpi)
+    return settled_print(*_decode(io.BytesIO(data)), dpi, tell or log_once)
 
 
 class _Decoded(NamedTuple):
     pixels: NDArray[np.uint8]
-    tagged_dpi: float | None
-
-    def as_print(self, stated_dpi: float | None) -> Image:
-        return Image(self.pixels, print_dpi(self.pixels, self.tagged_dpi, stated_dpi))
+    tag: Tag | None
 
 
 def _read(path: Path) -> _Decoded:
@@ -91,11 +88,11 @@ def _decode(file: IO[bytes]) -> _Decoded:
         raise Refusal("the image is damaged or cut short") from error
 
 
-def _tag(picture: PIL.Image.Image) -> float | None:
+def _tag(picture: PIL.Image.Image) -> Tag | None:
     """Pillow gives every format's tag per inch, but passes on whatever a damaged one holds."""
     match picture.info.get("dpi"):
         case (Real() as across, Real() as down):
-            return tagged_dpi(float(across), float(down))
+            return believable_tag(float(across), float(down))
     return None
 
 

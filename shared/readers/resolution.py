@@ -2,56 +2,90 @@
 
 import logging
 import math
+from collections.abc import Callable
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
+from doorward.shared.samples import Image
+
 USUAL_DPI = 500.0
 MIN_DPI, MAX_DPI = 250, 2400
 """What a fingerprint can have. A tag outside that, such as 72 or 96, is a program's default."""
 TOLERANCE = 0.01  # A tag in whole dots per centimetre is rounded by less.
-POSSIBLE_SPACING_MM = 0.31, 0.62
-LIKELY_SPACING_MM = 0.31, 0.56
-"""From ridge to ridge, as `ridge_spacing_px` measures the public sets' adults."""
-TELLING_RATIO = 1.39  # Fingers differ too much for their ridges to choose between two closer resolutions.
+PEAK_WAVELENGTH_MM = 0.31, 0.59
+"""What `peak_wavelength_px` gives for all but one of the public prints, which are adults'."""
+EDITORS_DPI, EDITORS_MARGIN = 300, 1.05
+"""That tag is mostly an editor's stamp, so the ridges must fit it with this much to spare."""
 MAX_SIDE_PX = 1024
+IF_WRONG = "if that is wrong, state the dpi"
+
+Pixels = NDArray[np.uint8]
+Tell = Callable[[str], None]
 
 
-def tagged_dpi(across: float, down: float) -> float | None:
-    """The resolution that a file's tag gives, or None if no fingerprint could have it."""
-    if not (MIN_DPI - 1 < across < MAX_DPI + 1 and _agree(across, down)):
+class Tag(NamedTuple):
+    """A file's own resolution, in dots per inch."""
+
+    across: float
+    down: float
+
+    def __str__(self) -> str:
+        return f"{self.across:g} dpi" if self.across == self.down else f"{self.across:g} x {self.down:g} dpi"
+
+
+def believable_tag(across: float, down: float) -> Tag | None:
+    """A file's tag, or None if no fingerprint could have it."""
+    if not all(MIN_DPI - 1 < dpi < MAX_DPI + 1 for dpi in (across, down)):
         return None
-    return USUAL_DPI if _agree(across, USUAL_DPI) else float(round(across))
+    both = across, across if _agree(across, down) else down
+    return Tag(*(USUAL_DPI if _agree(dpi, USUAL_DPI) else float(round(dpi)) for dpi in both))
 
 
-def print_dpi(pixels: NDArray[np.uint8], tagged: float | None, stated: float | None) -> float:
-    """The stated resolution, else the tagged one, else 500. A choice that could surprise is logged."""
+def settled_print(pixels: Pixels, tag: Tag | None, stated: float | None, tell: Tell) -> Image:
+    """A print at the stated resolution, else the tagged one, else 500. A choice that could surprise is told."""
+    if tag is None:
+        return Image(pixels, stated or USUAL_DPI)
     if stated:
-        if tagged and not _agree(tagged, stated):
-            _note(f"a print that is tagged {tagged:g} dpi is read at the stated {stated:g} dpi")
-        return stated
-    if tagged is None or tagged == USUAL_DPI:
-        return USUAL_DPI
-    # Editors stamp 300 or the like on whatever they save, so a tag must stand up to the ridges.
-    spacing_px = ridge_spacing_px(pixels)
-    if not _fits(spacing_px, USUAL_DPI, POSSIBLE_SPACING_MM):
+        if not all(_agree(dpi, stated) for dpi in tag):
+            tell(f"a print that is tagged {tag} is read at the stated {stated:g} dpi")
+        return Image(pixels, stated)
+    if tag.across != tag.down:
+        tell(f"a print that is tagged {tag} is resampled to square pixels; {IF_WRONG}")
+        pixels = _squared(pixels, tag)
+    return Image(pixels, _checked_dpi(pixels, min(tag), tell))
+
+
+def _checked_dpi(pixels: Pixels, tagged: float, tell: Tell) -> float:
+    """Editors stamp 300 or the like on whatever they save, so a tag must stand up to the ridges."""
+    wavelength_px, (least, most) = peak_wavelength_px(pixels), PEAK_WAVELENGTH_MM
+    tag_fits, usual_fits = (least <= wavelength_px * 25.4 / dpi <= most for dpi in (tagged, USUAL_DPI))
+    if usual_fits and tagged == EDITORS_DPI:
+        tag_fits = wavelength_px * 25.4 / tagged <= most / EDITORS_MARGIN
+    subject = f"a print that is tagged {tagged:g} dpi"
+    if tag_fits:
+        if usual_fits and tagged != USUAL_DPI:
+            tell(f"{subject} is read at that, though 500 would fit too; {IF_WRONG}")
         return tagged
-    is_far = max(tagged / USUAL_DPI, USUAL_DPI / tagged) > TELLING_RATIO
-    if is_far and not _fits(spacing_px, tagged, LIKELY_SPACING_MM):
-        _note(
-            f"a print that is tagged {tagged:g} dpi is read at 500 dpi, since its ridges contradict the tag"
-        )
+    if usual_fits:
+        tell(f"{subject} is read at 500 dpi, since its ridges contradict the tag; {IF_WRONG}")
         return USUAL_DPI
-    _note(
-        f"a print is read at its tagged {tagged:g} dpi, though 500 would fit too; if that is wrong, state the dpi"
-    )
+    truth = "higher" if wavelength_px * 25.4 / tagged > most else "lower"
+    tell(f"{subject} has ridges that contradict the tag; state the true dpi, which seems {truth}")
     return tagged
 
 
-def ridge_spacing_px(pixels: NDArray[np.uint8]) -> float:
-    """The distance from ridge to ridge, as the wavelength at which the picture's spectrum peaks."""
+def _squared(pixels: Pixels, tag: Tag) -> Pixels:
+    rows, columns = pixels.shape[:2]
+    size = math.ceil(columns * min(tag) / tag.across), math.ceil(rows * min(tag) / tag.down)
+    return np.array(PIL.Image.fromarray(pixels).resize(size, PIL.Image.Resampling.LANCZOS))
+
+
+def peak_wavelength_px(pixels: Pixels) -> float:
+    """Where the picture's spectrum peaks: a rough distance from ridge to ridge, which needs no known resolution."""
     step = math.ceil(max(pixels.shape[:2]) / MAX_SIDE_PX)
     grey = np.asarray(PIL.Image.fromarray(pixels).convert("L").reduce(step), np.float32)
     rows, columns = grey.shape
@@ -64,15 +98,11 @@ def ridge_spacing_px(pixels: NDArray[np.uint8]) -> float:
     return float(step / np.sqrt(edges[peak] * edges[peak + 1]))
 
 
-def _fits(spacing_px: float, dpi: float, limits_mm: tuple[float, float]) -> bool:
-    return limits_mm[0] <= spacing_px * 25.4 / dpi <= limits_mm[1]
-
-
 def _agree(one: float, other: float) -> bool:
     return math.isclose(one, other, rel_tol=TOLERANCE)
 
 
 @lru_cache(maxsize=64)
-def _note(text: str) -> None:
-    """Once, since a data set's files are all tagged alike. A command prints it, and a service logs it."""
-    logging.getLogger(__name__).warning(text)
+def log_once(note: str) -> None:
+    """Stands in for `tell` where nobody waits on one file: at a door, or in a data set, whose tags are all alike."""
+    logging.getLogger(__name__).warning(note)

@@ -37,5 +37,5 @@ def read_sample(path: Path, modality: str, hints: Hints = NO_HINTS) -> Sample:
     from doorward.shared.readers.pictures import read_image, read_print
 
     if modality == "fingerprint":
-        return read_print(path, hints.dpi)
+        return read_print(path, hints.dpi, hints.tell)
     return read_image(path, hints.dpi) if hints.dpi else read_image(path)

@@ -194,6 +194,7 @@ def test_enrolment_needs_consent_and_samples_that_agree(api, ann):
         return {"modality": "fingerprint", "data": base64.b64encode(png.getvalue()).decode()}
 
     path, good = f"{ann}/enrolment", [file("member", 0), file("member", 1, zoom=2)]
+    good[0] = good[0] | {"dpi": 512}
     refused(api.post(path, json={"samples": good}), 422, "consent")
     refused(api.post(path, json={"samples": good, "consent": False}), 422, "consent")
     for bad in (file("stranger", 0), good[0] | {"data": "AAAA"}, good[0] | {"data": "é"}):
@@ -202,6 +203,7 @@ def test_enrolment_needs_consent_and_samples_that_agree(api, ann):
     assert (before["enrolled"], before["consent"]) == ({}, None)
     enrolment = api.post(path, json={"samples": good, "consent": True}).json()
     assert enrolment["enrolled"]["fingerprint"]["samples"] == 2
+    assert enrolment["notes"] == ["samples.0: a print that is tagged 500 dpi is read at the stated 512 dpi"]
     assert enrolment["consent"]["recorded_by"] == "token:test"
     assert any("fingerprint" in door["detail"] and not door["usable"] for door in before["doors"])
     assert enrolment["doors"] != before["doors"]

@@ -4,6 +4,7 @@ import re
 
 import cv2
 import numpy as np
+import PIL.Image
 import pytest
 
 from doorward.bus import procedures as p
@@ -52,6 +53,15 @@ def test_each_file_is_listed_with_its_verdict_and_none_costs_the_next(page, site
     expect(rows).to_have_count(2)
     fingers.get_by_role("button", name="Remove 1. huge.png").click()
     expect(rows).to_have_text([re.compile("2.png")])
+
+
+def test_the_uploader_is_told_how_a_doubtful_file_was_read(page, site, tmp_path):
+    [path] = cast(site, "stranger", "fingerprint", 0)
+    PIL.Image.open(path).save(stamped := tmp_path / "stamped.png", dpi=(300, 300))
+    fingers = page.get_by_role("region", name="Fingerprint")
+    fingers.get_by_label("Files").set_input_files(stamped)
+    for place in fingers.get_by_role("status"), fingers.locator(".taken li"):
+        expect(place).to_contain_text("tagged 300 dpi is read at 500 dpi")
 
 
 def test_finish_waits_for_every_panels_files_and_stops_at_a_refusal(page, site, ask):

@@ -54,16 +54,47 @@ def test_a_tag_may_be_per_centimetre():
     ("true", "tag", "stated", "read", "note"),
     [
         (500, 1000, 500, 500, "tagged 1000 dpi is read at the stated 500"),
-        (500, 300, None, 500, "its ridges contradict the tag"),
+        (500, 300, None, 500, "read at 500 dpi, since its ridges contradict the tag"),
+        (500, 363, None, 500, "read at 500 dpi, since its ridges contradict the tag"),
         (500, 600, None, 600, "500 would fit too"),
+        (700, 300, None, 300, "contradict the tag; state the true dpi, which seems higher"),
+        (1000, 300, None, 300, "contradict the tag; state the true dpi, which seems higher"),
+        (1000, 500, None, 500, "contradict the tag; state the true dpi, which seems higher"),
+        (300, 1000, None, 1000, "contradict the tag; state the true dpi, which seems lower"),
+        (500, 500, None, 500, ""),
         (1000, 1000, None, 1000, ""),
         (363, 72, 363, 363, ""),
     ],
 )
-def test_a_choice_that_could_surprise_is_told(caplog, true, tag, stated, read, note):
-    resolution._note.cache_clear()
-    assert decode_print(saved(true, dpi=(tag, tag)), stated).dpi == read
-    assert note in caplog.text and bool(note) == bool(caplog.text)
+def test_a_choice_that_could_surprise_is_told(true, tag, stated, read, note):
+    notes = []
+    assert decode_print(saved(true, dpi=(tag, tag)), stated, notes.append).dpi == read
+    assert [note in one for one in notes] == [True] * bool(note)
+
+
+@pytest.mark.parametrize("tag", [(500, 1000), (1000, 500)])
+def test_pixels_that_are_not_square_are_made_so(minutiae, tag):
+    notes, stretched = [], cv2.resize(finger(2, 1).pixels, None, fx=tag[0] / 500, fy=tag[1] / 500)
+    PIL.Image.fromarray(stretched).save(file := io.BytesIO(), "PNG", dpi=tag)
+    read = decode_print(file.getvalue(), None, notes.append)
+    assert minutiae.compare(minutiae.extract(finger(2, 0)), minutiae.extract(read)) > 20
+    assert decode_print(file.getvalue(), 500, notes.append).pixels.shape == stretched.shape
+    assert "to square pixels" in notes[0] and f"{tag[0]} x {tag[1]} dpi is read at the stated" in notes[1]
+
+
+def test_a_note_names_its_file_or_else_is_logged_once(tmp_path, caplog):
+    resolution.log_once.cache_clear()
+    (path := tmp_path / "a.png").write_bytes(saved(500, dpi=(300, 300)))
+    notes = []
+    for hints in Hints(), Hints(), Hints(tell=notes.append):
+        read_sample(path, "fingerprint", hints)
+    assert notes == [f"{path}: {note}" for note in caplog.messages] != []
+
+
+def test_an_uploader_is_told_which_channel_was_read(data):
+    notes, recording = [], (data / "misread/channels.txt").read_bytes()
+    decode_file(recording, "ecg", Hints(rate_hz=250, channel="1", tell=notes.append), {"--rate": "rate"})
+    assert notes == ["read the channel headed 'channel 1'"]
 
 
 def test_the_tag_counts_in_an_upload_and_at_a_door(tmp_path, eventually):

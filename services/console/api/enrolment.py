@@ -14,7 +14,7 @@ from doorward.services.console.api.bodies import Answer, Body
 from doorward.services.console.api.limits import SAMPLES_BYTES
 from doorward.services.console.api.paths import PERSON
 from doorward.services.console.api.routes import new_router, takes_up_to
-from doorward.services.console.drafts import Draft, Sample, decode_file
+from doorward.services.console.drafts import Draft, Sample, decode_file, with_notes
 from doorward.services.console.routes import needs
 from doorward.services.console.web import TheConsole
 from doorward.shared.readers.samples import Hints
@@ -57,9 +57,14 @@ class Enrolment(Answer):
     """Whether they can now use each door, with how, or why not."""
 
     @classmethod
-    async def of(cls, admin: Admin, profile: Profile) -> Self:
+    async def of(cls, admin: Admin, profile: Profile, **more: object) -> Self:
         doors = await ask_door_uses(admin, profile)
-        return cls(enrolled=profile.enrolled, consent=profile.consent, doors=doors)
+        return cls(enrolled=profile.enrolled, consent=profile.consent, doors=doors, **more)
+
+
+class EnrolmentMade(Enrolment):
+    notes: list[str]
+    """How a file was read, where that could surprise: a print's resolution, or a recording's channel."""
 
 
 @router.get(f"{PERSON}/enrolment")
@@ -71,7 +76,7 @@ async def get_enrolment(console: TheConsole, id: Label) -> Enrolment:
 @router.post(f"{PERSON}/enrolment", status_code=201)
 @needs(p.ENROL)
 @takes_up_to(SAMPLES_BYTES)
-async def enrol(console: TheConsole, id: Label, new: NewEnrolment) -> Enrolment:
+async def enrol(console: TheConsole, id: Label, new: NewEnrolment) -> EnrolmentMade:
     """Enrols a person from files. If any is unusable, disagrees or is somebody else's, nothing is stored."""
     if not new.consent:
         raise Problem("nobody is enrolled without their consent")
@@ -80,7 +85,8 @@ async def enrol(console: TheConsole, id: Label, new: NewEnrolment) -> Enrolment:
         require_modality(file.modality, console.settings.modalities)
         draft.add(file.modality, await _sample(console, file, f"samples.{number}"))
     await draft.finish(console.admin, {}, replace=new.replace, allow_lookalike=new.allow_lookalike)
-    return await Enrolment.of(console.admin, await console.profile(id, draft.profile.key))
+    notes = [f"{one.label}: {note}" for held in draft.samples.values() for one in held for note in one.notes]
+    return await EnrolmentMade.of(console.admin, await console.profile(id, draft.profile.key), notes=notes)
 
 
 async def _sample(console: TheConsole, file: SampleFile, label: str) -> Sample:
@@ -88,10 +94,11 @@ async def _sample(console: TheConsole, file: SampleFile, label: str) -> Sample:
         data = base64.b64decode("".join(file.data.split()), validate=True)
     except ValueError:
         raise Problem(f"{label}: its data is not base64") from None
+    notes: list[str] = []
     try:
-        hints = Hints(file.dpi, file.rate_hz, file.channel)
+        hints = Hints(file.dpi, file.rate_hz, file.channel, notes.append)
         frame = await asyncio.to_thread(decode_file, data, file.modality, hints, HINT_FIELDS)
         taken = await console.admin.extract(file.modality, [frame], live=False)
     except Problem as problem:
-        raise type(problem)(f"{label}: {problem}") from None
-    return Sample(label, file.part and file.part.lower(), taken)
+        raise type(problem)(f"{label}: {with_notes(problem, notes)}") from None
+    return Sample(label, file.part and file.part.lower(), taken, notes)

@@ -17,7 +17,7 @@ from doorward.bus.procedures import SampleVerdict
 from doorward.bus.records import DURESS
 from doorward.services.console.bursts import CAMERA_MODALITIES, Bursts, judge
 from doorward.services.console.credentials import Notice
-from doorward.services.console.drafts import Draft, Sample, decode_file
+from doorward.services.console.drafts import Draft, Sample, decode_file, with_notes
 from doorward.services.console.guard import UPLOAD_BYTES
 from doorward.services.console.routes import needs
 from doorward.services.console.thumbnails import thumbnail
@@ -39,6 +39,7 @@ class Listed(BaseModel):
     number: int
     label: str
     part: str | None
+    notes: Sequence[str]
     verdict: SampleVerdict
 
 
@@ -85,14 +86,18 @@ class Panel:
         await self.held.judge(self.console.admin, self.modality, allow_lookalike=self.lookalike)
         return self.progress(**news)
 
-    async def keep(self, label: str, taking: Awaitable[Sequence[Frame]], *, live: bool) -> Progress:
+    async def keep(
+        self, label: str, taking: Awaitable[Sequence[Frame]], *, live: bool, notes: Sequence[str] = ()
+    ) -> Progress:
+        """Adds what `taking` gives as a sample. `notes` may be filled meanwhile."""
         part, picture = " ".join(self.part.lower().split()) or None, None
         try:
             frames = await taking
             picture = await asyncio.to_thread(thumbnail, frames[-1])
-            sample = Sample(label, part, await self.console.admin.extract(self.modality, frames, live=live))
+            taken = await self.console.admin.extract(self.modality, frames, live=live)
         except Refusal as refusal:
-            return self.progress(refusal=str(refusal), thumbnail=picture)
+            return self.progress(refusal=with_notes(refusal, notes), thumbnail=picture)
+        sample = Sample(label, part, taken, notes)
         self.held.add(self.modality, sample)
         return await self.judged(taken=sample.number, thumbnail=picture)
 
@@ -179,12 +184,13 @@ async def from_file(
     channel: str | None = None,
 ) -> Progress:
     """Adds a sample from a file. The body is the file itself: a multipart form would be spooled to disk."""
+    notes: list[str] = []
 
     async def read() -> list[Frame]:
-        data, hints = await request.body(), Hints(dpi, rate_hz, channel)
+        data, hints = await request.body(), Hints(dpi, rate_hz, channel, notes.append)
         return [await asyncio.to_thread(decode_file, data, panel.modality, hints, HINT_FIELDS)]
 
-    return await panel.keep(name, read(), live=False)
+    return await panel.keep(name, read(), live=False, notes=notes)
 
 
 @router.post("/judge")

@@ -222,7 +222,8 @@ class Panel {
     const verdicts = this.samples.map(({ verdict }) => verdict);
     const owners = verdicts.filter(({ kind }) => kind === "taken").map(({ reason }) => `${reason[0].toUpperCase()}${reason.slice(1)}.`);
     const advice = verdicts.map(({ kind }) => ADVICE[kind]).filter(Boolean);
-    this.tell(this.samples.length || this.files.length ? [good, ...new Set([...owners, ...advice])].join(" ") : "");
+    const notes = this.samples.flatMap(({ notes }) => notes).map((note) => `Note: ${note}.`);
+    this.tell(this.samples.length || this.files.length ? [good, ...new Set([...owners, ...advice, ...notes])].join(" ") : "");
   }
 
   tell(text) {

@@ -36,11 +36,12 @@ export function showSamples(list, samples, onRemove) {
 }
 
 function listItem(sample, index, onRemove) {
-  const { label, part, verdict, picture } = sample;
+  const { label, part, verdict, picture, notes = [] } = sample;
   const [word, tone] = BADGES[verdict.kind];
   const title = `${index + 1}. ${label}${part ? ` (${part})` : ""}`;
   const badge = element("span", { className: `badge ${tone}` }, word);
   const text = element("span", {}, `${title} `, badge);
   const remove = element("button", { ariaLabel: `Remove ${title}`, onclick: () => onRemove(sample) }, "Remove");
-  return element("li", {}, picture ?? thumbnail(), text, remove, element("small", {}, verdict.reason ?? ""));
+  const remarks = [verdict.reason, ...notes].filter(Boolean).join("; ");
+  return element("li", {}, picture ?? thumbnail(), text, remove, element("small", {}, remarks));
 }
