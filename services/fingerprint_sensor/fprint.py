@@ -30,6 +30,7 @@ class _Array(Structure):
 _ErrorOut = POINTER(POINTER(_Error))
 _OnMatch = ctypes.CFUNCTYPE(None, c_void_p, c_void_p, c_void_p, c_void_p, POINTER(_Error))
 _OnNotify = ctypes.CFUNCTYPE(None, c_void_p, c_void_p, c_void_p)
+_OnTimer = ctypes.CFUNCTYPE(c_int, c_void_p)
 _SIGNATURES: dict[str, tuple[Any, ...]] = {  # The result, then the arguments.
     "fp_context_new": (c_void_p,),
     "fp_context_get_devices": (POINTER(_Array), c_void_p),
@@ -54,6 +55,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # The result, then the arguments.
     "g_ptr_array_unref": (None, c_void_p),
     "g_signal_connect_data": (c_ulong, c_void_p, c_char_p, _OnNotify, c_void_p, c_void_p, c_int),
     "g_signal_handler_disconnect": (None, c_void_p, c_ulong),
+    "g_source_remove": (c_int, c_uint),
+    "g_timeout_add": (c_uint, c_uint, _OnTimer, c_void_p),
 }
 
 
@@ -126,6 +129,22 @@ class Reader:
             _call(identify, self._device, nobody, cancellable.pointer, _OnMatch(on_match), None, None, None)
         finally:
             _library().g_ptr_array_unref(nobody)
+
+
+@contextmanager
+def ticking(on_tick: Callable[[], None], period_s: float) -> Iterator[None]:
+    """Calls `on_tick` from GLib's main loop, and so only while a reader's news would be heard too."""
+
+    def tick(_data: int) -> bool:
+        on_tick()
+        return True
+
+    callback = _OnTimer(tick)
+    timer = _library().g_timeout_add(round(1000 * period_s), callback, None)
+    try:
+        yield
+    finally:
+        _library().g_source_remove(timer)
 
 
 @contextmanager

@@ -17,6 +17,8 @@ OPEN_S, CLOSE_S = 10.0, 1.5
 MAX_AGE_S = 2.0
 MIN_EMPTY_S = 0.25
 """A finger that is there sooner after the reader begins to look has not lifted, whatever its driver said."""
+MAX_GAP_S = 1.0
+"""libfprint dates nothing. After this long without listening, its news may have waited as long in a queue."""
 CHECK_S = 60.0
 """An idle reader is switched on for a moment this often, since only then does it show that it was unplugged."""
 COOLING_S = 540  # From hot to cold, in libfprint's model.
@@ -46,6 +48,8 @@ class UsbOptions(SourceOptions):
 class Touch(NamedTuple):
     result: Image | Refusal
     at: float
+    is_dated: bool
+    """Whether it surely happened then. Otherwise only a finger that stays down shows that somebody is there."""
 
 
 class UsbReader(Source[UsbOptions]):
@@ -70,7 +74,8 @@ class UsbReader(Source[UsbOptions]):
         self._sensed: Touch | None = None
         self._forgotten_at = self._cool_at = -math.inf
         self._empty_since = math.inf
-        self._is_touched = self._is_new_finger = False
+        self._listened_at = self._gap_ended_at = -math.inf
+        self._is_touched = self._is_new_finger = self._is_dated = False
 
     def open(self) -> None:
         if self._thread and self._thread.is_alive():
@@ -100,8 +105,9 @@ class UsbReader(Source[UsbOptions]):
         self._raise_any_fault()
         if (touch := self._newest) and not self._is_current(touch):
             touch = self._newest = None
-        self._sensed = touch
-        return touch is not None
+        is_ready = touch and (touch.is_dated or self._listened_at - touch.at >= MIN_EMPTY_S)
+        self._sensed = touch if is_ready else None
+        return self._sensed is not None
 
     def capture(self) -> list[Image]:
         touch, self._sensed, self._newest = self._sensed, None, None
@@ -149,7 +155,7 @@ class UsbReader(Source[UsbOptions]):
         try:
             with fprint.readers() as readers:
                 reader = _chosen(readers, self.options.reader)
-                with reader.opened(self._opening, self._on_status):
+                with reader.opened(self._opening, self._on_status), fprint.ticking(self._note_listening, 0.1):
                     while not self._stopping.is_set():
                         self._take_touch(reader)
                         self._awake.wait(CHECK_S)
@@ -177,15 +183,25 @@ class UsbReader(Source[UsbOptions]):
             elif failure.code is not None or not self._scanning.is_cancelled:
                 raise
         finally:
+            if (touch := self._newest) and not touch.is_dated:
+                self._newest = None
             if self._is_touched or not self._scanning.is_cancelled:
                 self._empty_since = math.inf
             self._is_touched = self._is_new_finger = False
 
+    def _note_listening(self) -> None:
+        now = time.monotonic()
+        if now - self._listened_at > MAX_GAP_S:
+            self._gap_ended_at, self._is_dated, self._newest = now, False, None
+        self._listened_at = now
+
     def _on_status(self, status: int) -> None:
+        self._note_listening()
         if status == fprint.FINGER_NEEDED:
             self._empty_since = min(self._empty_since, time.monotonic())
         elif status == fprint.FINGER_NEEDED | fprint.FINGER_PRESENT:
             self._is_touched = True
+            self._is_dated = time.monotonic() - self._gap_ended_at >= MIN_EMPTY_S
             self._is_new_finger = time.monotonic() - self._empty_since >= MIN_EMPTY_S
         self._looking.set()
 
@@ -193,8 +209,9 @@ class UsbReader(Source[UsbOptions]):
         self._offer(Image(scan.pixels, self.options.dpi or scan.dpi or USUAL_DPI))
 
     def _offer(self, result: Image | Refusal) -> None:
+        self._note_listening()
         if self._is_new_finger:
-            self._newest = Touch(result, time.monotonic())
+            self._newest = Touch(result, time.monotonic(), self._is_dated)
 
 
 def _must_begin_attempts(door: Door, modality: str) -> bool:

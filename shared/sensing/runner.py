@@ -118,6 +118,7 @@ class Runner:
             else:
                 samples = self._source.capture()
         except Refusal as refusal:
+            log.info("no usable sample", reason=str(refusal), **self._address)
             exchange.refuse(str(refusal))
             return
         if self._source.can_retry and is_shorter(samples[-1], exchange.attempt.trigger.seconds):

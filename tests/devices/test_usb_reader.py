@@ -52,7 +52,7 @@ def rig(tmp_path, monkeypatch, clock, eventually):
 def test_each_touch_gives_one_picture_before_the_finger_lifts(rig, eventually, options, dpi):
     source, reader, wait = rig(**options)
     for touch in finger(1, 0), finger(2, 0):
-        wait(1)
+        wait(0.5)
         assert not source.sense()
         reader.press(touch)
         eventually(source.sense, 20)
@@ -75,7 +75,7 @@ def test_a_finger_that_was_there_already_does_not_count(rig, eventually, monkeyp
 
 def test_an_old_touch_is_not_used(rig, eventually, clock):
     source, reader, wait = rig()
-    wait(1)
+    wait(0.5)
     reader.press(finger(1, 0))
     eventually(source.sense, 20)
     clock.now += 3
@@ -84,7 +84,7 @@ def test_an_old_touch_is_not_used(rig, eventually, clock):
 
 def test_an_unused_touch_outlasts_an_attempt_only_while_the_finger_stays(rig, eventually):
     source, reader, wait = rig()
-    wait(1)
+    wait(0.5)
     reader.press(finger(1, 0))
     eventually(source.sense, 20)
     source.forget()
@@ -111,7 +111,7 @@ def idles(eventually):
 @pytest.mark.parametrize("continuous", [False, True])
 def test_it_idles_between_attempts_unless_it_is_continuous(rig, idles, continuous):
     source, _, wait = rig(continuous=continuous)
-    wait(1)
+    wait(0.5)
     assert idles(source) != continuous and not source.sense()
 
 
@@ -121,12 +121,15 @@ def test_a_finger_that_lies_there_when_it_wakes_serves_that_attempt_and_no_later
     source, reader, wait = rig()
     assert not idles(source)  # It has not been seen empty yet.
     for touch in finger(1, 0), finger(2, 0):
-        wait(1)
+        wait(0.5)
         assert idles(source)
         reader.press(touch)
         clock.now += 10
         assert not source.sense()
         source.want(True)
+        eventually(lambda: source._newest, 20)
+        assert not source.sense()
+        clock.now += 0.3
         eventually(source.sense, 20)
         assert np.array_equal(source.capture()[0].pixels, touch.pixels)
         source.forget()
@@ -137,10 +140,31 @@ def test_a_finger_that_lies_there_when_it_wakes_serves_that_attempt_and_no_later
         reader.lift()
 
 
+@pytest.mark.parametrize("was_idle", [False, True], ids=["stalled", "idle"])
+def test_a_touch_that_waited_in_a_queue_is_dropped(rig, eventually, idles, clock, monkeypatch, was_idle):
+    source, reader, wait = rig()
+    offered, offer = [], source._offer
+    monkeypatch.setattr(source, "_offer", lambda result: offered.append(offer(result)))
+    wait(0.5)
+    assert not was_idle or idles(source)
+    clock.now += 25
+    reader.press(finger(1, 0))
+    reader.lift()
+    source.want(True)
+    eventually(lambda: source.sense() or offered, 20)
+    assert not source.sense()
+    wait(0.5)
+    eventually(lambda: source._listened_at == clock.now, 20)
+    assert not source.sense()
+    reader.press(finger(2, 0))
+    reader.lift()
+    eventually(source.sense, 20)
+
+
 def test_an_idle_reader_that_is_unplugged_is_noticed(rig, eventually, idles, monkeypatch):
     source, reader, wait = rig()
     monkeypatch.setattr(usb, "CHECK_S", 0.3)
-    wait(1)
+    wait(0.5)
     assert idles(source)
     reader.unplug()
     reader.fail(0)
@@ -182,13 +206,13 @@ def test_a_door_that_only_a_touch_begins_needs_a_continuous_reader(tmp_path, key
 
 def test_a_poor_touch_gets_advice_and_is_no_fault(rig, eventually):
     source, reader, wait = rig()
-    wait(1)
+    wait(0.5)
     reader.press(Image(np.full((200, 200), 255, np.uint8)))
     reader.lift()
     eventually(source.sense, 20)
     with pytest.raises(Refusal, match="touch the reader again"):
         source.capture()
-    wait(1)
+    wait(0.5)
     reader.press_badly(2)
     eventually(source.sense, 20)
     with pytest.raises(Refusal, match="middle of the reader"):
@@ -208,7 +232,7 @@ def test_an_unplugged_reader_is_a_fault_until_it_is_back(rig, eventually, tmp_pa
     source.close()
     monkeypatch.setenv(VARIABLE, str(tmp_path / "reader"))
     source.open()
-    wait(1)
+    wait(0.5)
     with closing(VirtualReader(tmp_path / "reader")) as back:
         back.press(finger(1, 0))
         eventually(source.sense, 20)
