@@ -25,12 +25,12 @@ def extract(
     channel: options.Channel = None,
 ) -> None:
     """Write a sample's template, in the format that the suffix names. Guard it as you would the sample."""
+    from doorward.bus.stored import write_stored
     from doorward.lab.extraction import template_file
 
     options.check_output(out, file)
     template = template_file(
         modality, algorithm, file, options.hints(dpi, rate, channel, aloud=True), out.suffix
     )
-    out.touch(0o600)
-    out.write_bytes(template)
+    write_stored(out, template)
     print(f"Wrote {out}")

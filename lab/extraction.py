@@ -22,7 +22,7 @@ def template_file(modality: str, name: str, path: Path, hints: Hints, suffix: st
     has_minutiae = (modality, name) == ("fingerprint", "minutiae")
     suffixes = (*MINUTIAE_SUFFIXES, ".npz") if has_minutiae else (".npz",)
     if suffix not in suffixes:
-        raise Problem(f"the name of a {modality} template by {name} must end in {' or '.join(suffixes)}")
+        raise Problem(f"for {modality} by {name}, the name of a template must end in {' or '.join(suffixes)}")
     sample = read_sample(path, modality, hints)
     try:
         return _encode(modality, name, sample, suffix)
@@ -33,15 +33,23 @@ def template_file(modality: str, name: str, path: Path, hints: Hints, suffix: st
 def _encode(modality: str, name: str, sample: Sample, suffix: str) -> bytes:
     if modality in PICTURE_MODALITIES and not isinstance(sample, Image):
         raise Refusal(f"a {modality} sample is a picture, and this is a recording")
-    algorithm = load_algorithm(modality, name)
-    template = algorithm.extract(sample)  # For every format, so that all refuse the same samples.
     if suffix in MINUTIAE_SUFFIXES and isinstance(sample, Image):
-        from doorward.services.fingerprint_matcher.minutiae.interchange import as_iso, as_xyt
-
-        return as_xyt(sample) if suffix == ".xyt" else as_iso(sample)
+        return _minutiae_file(sample, suffix)
+    algorithm = load_algorithm(modality, name)
+    template = algorithm.extract(sample)
     made_by: dict[str, Any] = {
         "doorward_algorithm": f"{modality}.{name}",
         "doorward_version": algorithm.version,
     }
     np.savez_compressed(file := io.BytesIO(), **template._asdict(), **made_by)
     return file.getvalue()
+
+
+def _minutiae_file(image: Image, suffix: str) -> bytes:
+    from doorward.services.fingerprint_matcher.minutiae import MIN_MINUTIAE
+    from doorward.services.fingerprint_matcher.minutiae.interchange import as_iso, as_xyt, located_minutiae
+
+    minutiae = located_minutiae(image)
+    if len(minutiae) < MIN_MINUTIAE:
+        raise Refusal(f"too little detail: it has fewer than {MIN_MINUTIAE} minutiae")
+    return as_xyt(image, minutiae) if suffix == ".xyt" else as_iso(image, minutiae)

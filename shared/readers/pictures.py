@@ -11,6 +11,7 @@ import pi_heif  # type: ignore[import-untyped]
 import PIL.Image
 import PIL.ImageOps
 from numpy.typing import NDArray
+from PIL.ExifTags import Base as Exif
 
 from doorward.bus.errors import cause_of
 from doorward.shared.readers import wsq_prints
@@ -23,6 +24,9 @@ MAX_PIXELS = 64_000_000
 
 # Named, so that an upload cannot reach Pillow's rarely used decoders, one of which runs Ghostscript.
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "HEIF", "AVIF", "JPEG2000")
+
+EXIF_PER_CENTIMETRE = 3
+EXIF_QUARTER_TURNS = (5, 6, 7, 8)
 
 pi_heif.register_heif_opener()
 # Pillow's warning starts above MAX_PIXELS, where the picture is refused with a reason anyway.
@@ -41,17 +45,25 @@ def decode_image(data: bytes, dpi: float = USUAL_DPI) -> Image:
 
 def read_print(path: Path, dpi: float | None = None, tell: Tell | None = None) -> Image:
     """Reads a fingerprint, at the file's own resolution unless one is stated. `tell` hears of any doubt about it."""
-    return settled_print(*_read(path), dpi, (lambda note: tell(f"{path}: {note}")) if tell else log_once)
+    return _read(path).as_print(dpi, (lambda note: tell(f"{path}: {note}")) if tell else log_once)
 
 
 def decode_print(data: bytes, dpi: float | None = None, tell: Tell | None = None) -> Image:
     """Reads an uploaded fingerprint, as `read_print` reads a file."""
-    return settled_print(*_decode(io.BytesIO(data)), dpi, tell or log_once)
+    return _decode(io.BytesIO(data)).as_print(dpi, tell or log_once)
 
 
 class _Decoded(NamedTuple):
     pixels: NDArray[np.uint8]
     tag: Tag | None
+    pages: int
+
+    def as_print(self, stated_dpi: float | None, tell: Tell) -> Image:
+        if self.pages > 1:
+            tell(
+                f"only the first of a file's {self.pages} pages is read; save each print as a file of its own"
+            )
+        return settled_print(self.pixels, self.tag, stated_dpi, tell)
 
 
 def _read(path: Path) -> _Decoded:
@@ -78,8 +90,9 @@ def _decode(file: IO[bytes]) -> _Decoded:
         picture = _open(file)
         if picture.width * picture.height > MAX_PIXELS:
             raise Refusal(too_large)
+        tag, pages = _tag(picture), getattr(picture, "n_frames", 1) if picture.format == "TIFF" else 1
         PIL.ImageOps.exif_transpose(picture, in_place=True)
-        return _Decoded(_pixels(picture), _tag(picture))
+        return _Decoded(_pixels(picture), tag, pages)
     except PIL.Image.DecompressionBombError as error:
         raise Refusal(too_large) from error
     except PIL.UnidentifiedImageError as error:
@@ -89,10 +102,16 @@ def _decode(file: IO[bytes]) -> _Decoded:
 
 
 def _tag(picture: PIL.Image.Image) -> Tag | None:
-    """Pillow gives every format's tag per inch, but passes on whatever a damaged one holds."""
-    match picture.info.get("dpi"):
-        case (Real() as across, Real() as down):
-            return believable_tag(float(across), float(down))
+    """The format's own tag, else EXIF's, for the picture once upright. A damaged tag may hold anything."""
+    exif = picture.getexif()
+    exif_scale = 2.54 if exif.get(Exif.ResolutionUnit) == EXIF_PER_CENTIMETRE else 1
+    in_exif = exif.get(Exif.XResolution), exif.get(Exif.YResolution)
+    for found, scale in (picture.info.get("dpi"), 1), (in_exif, exif_scale):
+        match found:
+            case (Real() as across, Real() as down) if tag := believable_tag(
+                scale * float(across), scale * float(down)
+            ):
+                return Tag(tag.down, tag.across) if exif.get(Exif.Orientation) in EXIF_QUARTER_TURNS else tag
     return None
 
 

@@ -47,12 +47,14 @@ def believable_tag(across: float, down: float) -> Tag | None:
 
 def settled_print(pixels: Pixels, tag: Tag | None, stated: float | None, tell: Tell) -> Image:
     """A print at the stated resolution, else the tagged one, else 500. A choice that could surprise is told."""
-    if tag is None:
-        return Image(pixels, stated or USUAL_DPI)
     if stated:
-        if not all(_agree(dpi, stated) for dpi in tag):
+        if tag and not all(_agree(dpi, stated) for dpi in tag):
             tell(f"a print that is tagged {tag} is read at the stated {stated:g} dpi")
+        elif stated != USUAL_DPI and not _fits(peak_wavelength_px(pixels), stated):
+            tell(f"a print is read at the stated {stated:g} dpi, which its ridges contradict")
         return Image(pixels, stated)
+    if tag is None:
+        return Image(pixels, USUAL_DPI)
     if tag.across != tag.down:
         tell(f"a print that is tagged {tag} is resampled to square pixels; {IF_WRONG}")
         pixels = _squared(pixels, tag)
@@ -61,10 +63,10 @@ def settled_print(pixels: Pixels, tag: Tag | None, stated: float | None, tell: T
 
 def _checked_dpi(pixels: Pixels, tagged: float, tell: Tell) -> float:
     """Editors stamp 300 or the like on whatever they save, so a tag must stand up to the ridges."""
-    wavelength_px, (least, most) = peak_wavelength_px(pixels), PEAK_WAVELENGTH_MM
-    tag_fits, usual_fits = (least <= wavelength_px * 25.4 / dpi <= most for dpi in (tagged, USUAL_DPI))
+    wavelength_px = peak_wavelength_px(pixels)
+    tag_fits, usual_fits = _fits(wavelength_px, tagged), _fits(wavelength_px, USUAL_DPI)
     if usual_fits and tagged == EDITORS_DPI:
-        tag_fits = wavelength_px * 25.4 / tagged <= most / EDITORS_MARGIN
+        tag_fits = _fits(wavelength_px * EDITORS_MARGIN, tagged)
     subject = f"a print that is tagged {tagged:g} dpi"
     if tag_fits:
         if usual_fits and tagged != USUAL_DPI:
@@ -73,7 +75,7 @@ def _checked_dpi(pixels: Pixels, tagged: float, tell: Tell) -> float:
     if usual_fits:
         tell(f"{subject} is read at 500 dpi, since its ridges contradict the tag; {IF_WRONG}")
         return USUAL_DPI
-    truth = "higher" if wavelength_px * 25.4 / tagged > most else "lower"
+    truth = "higher" if wavelength_px * 25.4 / tagged > max(PEAK_WAVELENGTH_MM) else "lower"
     tell(f"{subject} has ridges that contradict the tag; state the true dpi, which seems {truth}")
     return tagged
 
@@ -96,6 +98,10 @@ def peak_wavelength_px(pixels: Pixels) -> float:
     bands, _ = np.histogram(frequency, edges, weights=power)
     peak = int(np.convolve(bands, np.hanning(25), "same").argmax())
     return float(step / np.sqrt(edges[peak] * edges[peak + 1]))
+
+
+def _fits(wavelength_px: float, dpi: float) -> bool:
+    return PEAK_WAVELENGTH_MM[0] <= wavelength_px * 25.4 / dpi <= PEAK_WAVELENGTH_MM[1]
 
 
 def _agree(one: float, other: float) -> bool:

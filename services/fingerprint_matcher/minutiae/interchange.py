@@ -54,9 +54,9 @@ def _is_ending(height: Floats, place: complex, direction: float) -> bool:
     return along(-1) > along(1)
 
 
-def as_iso(image: Image) -> bytes:
+def as_iso(image: Image, minutiae: list[Minutia]) -> bytes:
     """A record of one view, in the picture's own pixels and resolution. The finger's position is left unknown."""
-    minutiae, scale = located_minutiae(image), image.dpi / DPI
+    scale = image.dpi / DPI
     quality = round(sum(minutia.quality for minutia in minutiae) / max(1, len(minutiae)))
     view = struct.pack(">4B", 0, 0, quality, len(minutiae))
     for x, y, degrees, is_ending, minutia_quality in minutiae:
@@ -72,7 +72,7 @@ def as_iso(image: Image) -> bytes:
     return header.pack(b"FMR", b" 20", header.size + len(view), 0, columns, rows, per_cm, per_cm, 1, 0) + view
 
 
-def as_xyt(image: Image) -> bytes:
+def as_xyt(image: Image, minutiae: list[Minutia]) -> bytes:
     """Lines of x, y, angle and quality, as MINDTCT writes them: from the bottom left, and pointing against ISO.
 
     They are at 500 dpi whatever the picture's resolution, since the format cannot state one.
@@ -80,5 +80,5 @@ def as_xyt(image: Image) -> bytes:
     rows = image.pixels.shape[0] * DPI / image.dpi
     return "".join(
         f"{round(x)} {round(rows - y)} {round(degrees + 180) % 360} {quality}\n"
-        for x, y, degrees, _, quality in located_minutiae(image)
+        for x, y, degrees, _, quality in minutiae
     ).encode()
