@@ -172,7 +172,7 @@ class Candidate(Message):
     """Of the templates that matched, so that the registry can refuse ones since replaced."""
     stands_in_for: Slug | None = None
     duress: bool = False
-    """The template that fits best is of their finger or hand named `duress`."""
+    """The template that fits best is of their finger or hand named `duress`. In an early look, nearly best will do."""
 
 
 class Scores(Message):

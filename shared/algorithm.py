@@ -36,7 +36,7 @@ class Algorithm(ABC, Generic[S, T]):
     learned: Learned = MappingProxyType({})
     """What `learn` returned. It may change scores but never templates, so relearning needs no enrolment."""
     takes_early_looks: ClassVar[bool] = False
-    """Whether `calibration` holds for a picture's top rows too. A spoof check forbids it: each look would be a try."""
+    """Whether it can judge a picture's top rows. A spoof check forbids it: each look would be a try."""
 
     @abstractmethod
     def extract(self, sample: S) -> T:
@@ -49,6 +49,10 @@ class Algorithm(ABC, Generic[S, T]):
     def extract_burst(self, frames: Sequence[S], *, spoof_check: bool) -> T:
         """One template from the frames of one presentation, so that more frames give no more tries."""
         return self.extract(frames[-1])
+
+    def as_early_look(self, probe: T) -> T:
+        """Notes that a probe is of a picture's top rows only, so that its score can allow for the rest."""
+        return probe
 
     def index(self, enrolled: Sequence[T]) -> Callable[[T], NDArray[np.floating[Any]]]:
         """Prepares a search, which gives `compare`'s score for each template, or -inf where it skips one."""

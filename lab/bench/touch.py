@@ -28,7 +28,7 @@ from doorward.shared.readers.pictures import read_image
 from doorward.shared.samples import Image, Refusal
 from doorward.shared.site.plugins import load_algorithm
 
-FINGERS_A_SET = 5
+FINGERS_A_SET, FACES = 10, 5
 OPTICAL_SETS = ("uareu", "fvc2000_db1_b", "fvc2002_db1_b", "fvc2004_db1_b", "fvc2004_db2_b")
 """The last two were placed badly on purpose."""
 ATTEMPT_S = 8
@@ -122,7 +122,7 @@ def _visits(simulation: SimulatedSite, sensor: FingerSensor, inputs: Inputs) -> 
 def _enrol_faces(simulation: SimulatedSite, inputs: Inputs) -> dict[str, Path]:
     """Gives each visitor's further photograph."""
     algorithm, visitors = load_algorithm("face"), {}
-    for number, faces in enumerate(inputs.people("face", FINGERS_A_SET)):
+    for number, faces in enumerate(inputs.people("face", FACES)):
         person, enrolled, others = f"visitor-{number}", faces[: galleries.SAMPLES], faces[galleries.SAMPLES :]
         if face := next((path for path in others if not inputs.data or _looks_live(algorithm, path)), None):
             with suppress(Problem):  # A photograph is too poor, or the public set has this face twice.

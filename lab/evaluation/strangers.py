@@ -13,6 +13,7 @@ from doorward.bus.errors import Problem
 from doorward.lab.evaluation import virtual
 from doorward.lab.evaluation.blocks import Block, Table
 from doorward.lab.evaluation.combinations import describe, each_combination
+from doorward.lab.evaluation.early import LookOutcome, look_outcomes, looks_table, strangers_evidence
 from doorward.lab.evaluation.evaluate import Samples, can_learn
 from doorward.lab.evaluation.openings import OpeningRate, Openings
 from doorward.lab.evaluation.rates import Flags, Indices
@@ -20,15 +21,13 @@ from doorward.lab.evaluation.scoring import Extracted, Matcher
 from doorward.lab.evaluation.virtual import NOBODY, Attempts, Pools
 from doorward.lab.evaluation.wording import one_in, percent
 from doorward.services.fusion_decider.rules import Evidence, decide
-from doorward.shared.looks import EARLY, WHOLE
+from doorward.shared.looks import EARLY
 from doorward.shared.site.policy import HEART_SIGNALS, Policy
 from doorward.shared.site.thresholds import support_threshold
 
 ROUNDS = 4
 MAX_JOININGS = 1000
 ATTEMPTS_AT_OTHER_POLICIES = 100_000
-CHECKED_EVIDENCE = 2
-"""Low enough that a small set has false matches to count."""
 _MOST_PER_JOINING = 25_000
 _CHUNK = 5000
 
@@ -53,21 +52,6 @@ class Outcome:
     half_stranger_openings: int
     half_strangers: dict[str, OpeningRate]
     """By the modality that they hold."""
-
-
-@dataclass(frozen=True)
-class LookOutcome:
-    """What one look at a fingerprint adds, under the policy that was asked for. The whole picture is the last."""
-
-    part: float
-    cost: float
-    let_in: int
-    """Owners, for whom no earlier look was enough."""
-    comparisons: int
-    """Of a stranger's finger with an enrolled person."""
-    false_matches: int
-    """Those with evidence `CHECKED_EVIDENCE` or more, at this look or an earlier one, once it has paid."""
-    false_matches_unpaid: int
 
 
 @dataclass(frozen=True)
@@ -170,7 +154,10 @@ def measure(
         for tally in tallies:
             wanted = attempts if tally.policy == policy else min(attempts, ATTEMPTS_AT_OTHER_POLICIES)
             tally.run(pools, people, ceil(wanted / ROUNDS), number)
-    looks = list(_each_look(policy, rounds, people)) if early else []
+    looks = []
+    if early:
+        strangers = strangers_evidence(*sets["fingerprint"], early)
+        looks = look_outcomes(_let_in_by_each_look(policy, rounds, people), strangers)
     return Findings(
         people, ROUNDS, [tally.outcome() for tally in tallies], list(_notes(sets, relearn)), looks
     )
@@ -212,20 +199,16 @@ def _admit_once(policy: Policy, pools: Pools, attempts: Attempts) -> tuple[Indic
     return admitted, closeness
 
 
-def _each_look(policy: Policy, rounds: Sequence[Pools], people: int) -> Iterator[LookOutcome]:
-    before = 0
-    for number, look in enumerate((*EARLY, WHOLE)):
-        let_in, paid, unpaid = 0, [], []
-        for pools in rounds:
-            visits, finger = virtual.genuine_attempts(pools, people), pools["fingerprint"]
-            admitted, _ = admit(policy, {m: pools[m] for m in policy.modalities}, visits, number)
-            let_in += int(np.sum(admitted == finger.enrolled_as[visits["fingerprint"]]))
-            strangers = finger.enrolled_as == NOBODY
-            paid.append(np.max([finger.paid(n).evidence for n in range(number + 1)], axis=0)[strangers])
-            unpaid.append(np.max((*finger.early, finger.evidence)[: number + 1], axis=0)[strangers])
-        matches = (_count([one >= CHECKED_EVIDENCE for one in kind]) for kind in (paid, unpaid))
-        yield LookOutcome(look.part, look.cost, let_in - before, sum(one.size for one in paid), *matches)
-        before = let_in
+def _let_in_by_each_look(policy: Policy, rounds: Sequence[Pools], people: int) -> list[int]:
+    """Owners, for whom no earlier look was enough."""
+    so_far = np.zeros(len(EARLY) + 1, int)
+    for pools in rounds:
+        visits = virtual.genuine_attempts(pools, people)
+        truth = pools["fingerprint"].enrolled_as[visits["fingerprint"]]
+        for look in range(len(so_far)):
+            admitted, _ = admit(policy, {m: pools[m] for m in policy.modalities}, visits, look)
+            so_far[look] += np.sum(admitted == truth)
+    return [int(count) for count in np.diff(so_far, prepend=0)]
 
 
 def report(findings: Findings) -> Iterator[Block]:
@@ -266,22 +249,8 @@ def report(findings: Findings) -> Iterator[Block]:
         f"Resampled by person, the latter are worth {main.independent_attempts:,} independent ones, "
         f"which bounds the rate at {one_in(main.upper_bound)}."
     )
-    if looks := findings.looks:
-        yield Table(
-            f"Early looks, and strangers' fingers with evidence {CHECKED_EVIDENCE} so far: "
-            f"{looks[0].comparisons // 10**CHECKED_EVIDENCE:,} of {looks[0].comparisons:,} comparisons may reach it",
-            ["rows", "cost", "owners\nlet in", "strangers,\nif unpaid", "strangers,\npaid"],
-            [
-                [
-                    percent(one.part),
-                    f"{one.cost:.2f}",
-                    one.let_in,
-                    one.false_matches_unpaid,
-                    one.false_matches,
-                ]
-                for one in looks
-            ],
-        )
+    if findings.looks:
+        yield looks_table(findings.looks)
     for held, rate in main.half_strangers.items():
         yield (
             f"With an enrolled person's {held}: {rate.openings:,} of {rate.attempts:,} attempts let in, which "

@@ -41,8 +41,8 @@ class ProbePool:
         """As the decider has it at this early look or, past the last, with the whole picture."""
         if not self.early:
             return self
-        evidence, cost = (*self.early, self.evidence)[look], (*EARLY, WHOLE)[look].cost
-        return ProbePool(self.owner, self.enrolled_as, np.maximum(evidence - np.float32(cost), 0))
+        left = (*EARLY, WHOLE)[look].paid((*self.early, self.evidence)[look])
+        return ProbePool(self.owner, self.enrolled_as, np.maximum(left, 0, dtype=np.float32))
 
 
 Pools = Mapping[str, ProbePool]

@@ -13,23 +13,24 @@ FALSE_ALARM_RATE = 1e-4
 
 class Duress:
     def __init__(self) -> None:
-        self._heard: list[Scores] = []
+        self._heard: list[tuple[Scores, bool]] = []
         self._told: set[str] = set()
 
-    def add(self, scores: Scores) -> None:
+    def add(self, scores: Scores, *, decides: bool = True) -> None:
+        """Takes scores that are paid for. A whole sample `decides`, and an early look only if it has met a way in."""
         if any(candidate.duress for candidate in scores.candidates):
-            self._heard.append(scores)
+            self._heard.append((scores, decides))
 
     def newly_found(self, *, claimed: str | None, recognised: str | None) -> set[str]:
-        """Each person once: who was `recognised` by a whole way in, or whom the one sample names surely enough."""
+        """Each person once: whom a way in has `recognised` by that sample, or whom it names surely enough by itself."""
         found = {
             one.person
-            for scores in self._heard
+            for scores, decides in self._heard
             for one in scores.candidates
             if one.duress
             and (
-                one.person == recognised
-                or one.evidence >= _threshold(1 if one.person == claimed else scores.population)
+                (decides and one.person == recognised)
+                or one.evidence >= _threshold(1 if one.person in (claimed, recognised) else scores.population)
             )
         } - self._told
         self._told |= found

@@ -1,6 +1,7 @@
 """What the samples of one attempt say, under one policy."""
 
 from collections.abc import Collection, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 
 from doorward.bus.messages import Absence, Candidate, Cause, Feedback, Scores
@@ -45,6 +46,14 @@ class AttemptEvidence:
             self._give_up(modality, message.final, message.refusal or message.final)
         elif message.refusal:
             self._refusals[modality][message.algorithm] = message.refusal
+
+    def with_looks(self, looks: Sequence[tuple[str, Scores]]) -> "AttemptEvidence":
+        """A copy in which these early looks stand for their modalities' pictures."""
+        other = copy(self)
+        other._scores = {modality: dict(said) for modality, said in self._scores.items()}
+        for modality, scores in looks:
+            other.add(modality, scores)
+        return other
 
     def run_out_of_time(self) -> None:
         for modality in self._pending():

@@ -9,9 +9,7 @@ from doorward.shared.looks import EARLY, WHOLE, Look
 
 def paid(scores: Scores, look: Look) -> Scores:
     """The same scores, less what this look costs."""
-    left = (
-        one.model_copy(update={"evidence": max(one.evidence - look.cost, 0)}) for one in scores.candidates
-    )
+    left = (one.model_copy(update={"evidence": max(look.paid(one.evidence), 0)}) for one in scores.candidates)
     return scores.model_copy(update={"candidates": tuple(left)})
 
 
@@ -26,10 +24,16 @@ class Looks:
         self._heard: dict[tuple[str, int], dict[str, Scores]] = defaultdict(dict)
         self._overtaken: set[str] = set()
 
-    def add(self, modality: str, scores: EarlyScores) -> None:
+    def add(self, modality: str, scores: EarlyScores) -> Scores | None:
+        """Gives it back paid for, or None if it has no share left."""
         is_paid_for = modality in self._modalities and scores.look < len(EARLY)
-        if is_paid_for and scores.algorithm in self._algorithms.get(modality, ()):
-            self._heard[modality, scores.look].setdefault(scores.algorithm, paid(scores, EARLY[scores.look]))
+        if not is_paid_for or scores.algorithm not in self._algorithms.get(modality, ()):
+            return None
+        heard = self._heard[modality, scores.look]
+        if scores.algorithm in heard:
+            return None
+        heard[scores.algorithm] = paid(scores, EARLY[scores.look])
+        return heard[scores.algorithm]
 
     def settle(self, modality: str, message: Scores | Feedback | Absence) -> Scores | Feedback | Absence:
         """Takes any word of the whole picture, which ends its early looks. Gives it back, paid for."""

@@ -144,14 +144,15 @@ class Decider:
 
     def _on_evidence(self, received: Received[Scores] | Received[Feedback] | Received[Absence]) -> None:
         if state := self._state_of(received.address["door"], received.message.attempt):
-            state.progress.add(received.address["modality"], received.message)
-            if isinstance(received.message, Scores):
-                state.duress.add(received.message)
+            counted = state.progress.add(received.address["modality"], received.message)
+            if isinstance(counted, Scores):
+                state.duress.add(counted)
             self._review(state)
 
     def _on_look(self, received: Received[EarlyScores]) -> None:
         if state := self._state_of(received.address["door"], received.message.attempt):
-            state.progress.looks.add(received.address["modality"], received.message)
+            if counted := state.progress.looks.add(received.address["modality"], received.message):
+                state.duress.add(counted, decides=False)
             self._review(state)
 
     def _on_claim(self, received: Received[Claim]) -> None:

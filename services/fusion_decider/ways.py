@@ -1,7 +1,6 @@
 """How far an attempt has come along each of its door's ways in, and what that makes its outcome."""
 
 from collections.abc import Collection, Mapping, Sequence
-from copy import deepcopy
 from typing import NamedTuple
 
 from doorward.bus.messages import Absence, Cause, Claim, Feedback, Scores, Trigger
@@ -12,6 +11,9 @@ from doorward.shared.site.ways import Way, in_words, shared_policies
 
 _WORST_FIRST: tuple[Cause, ...] = ("spoof", "no-match", "not-allowed", "fault", "busy", "no-sample")
 """A mismatch is told before a fault, so that it counts as a failure."""
+
+_Samples = Mapping[Way, AttemptEvidence]
+"""For each way in that takes samples."""
 
 
 class Success(NamedTuple):
@@ -86,14 +88,14 @@ class Progress:
         self._reader_fault: Absence | None = None
         self._is_out_of_time = False
 
-    def add(self, modality: str, message: Scores | Feedback | Absence) -> None:
+    def add(self, modality: str, message: Scores | Feedback | Absence) -> Scores | Feedback | Absence:
+        """Gives it back as it counts, which is less where early looks have a share."""
         if modality == CARD and isinstance(message, Absence):
             self._reader_fault = message
-        self._add_paid(modality, self.looks.settle(modality, message))
-
-    def _add_paid(self, modality: str, message: Scores | Feedback | Absence) -> None:
+        message = self.looks.settle(modality, message)
         for samples in self._samples.values():
             samples.add(modality, message)
+        return message
 
     def run_out_of_time(self) -> None:
         self._is_out_of_time = True
@@ -101,23 +103,24 @@ class Progress:
             samples.run_out_of_time()
 
     def outcome(self, trigger: Trigger) -> Success | Finding | None:
+        return self._outcome(trigger, self._samples)
+
+    def _outcome(self, trigger: Trigger, heard: _Samples) -> Success | Finding | None:
         if (claim := self.claim) and claim.refusal:
             return Finding(None, claim.cause, claim.refusal)
         if claim and trigger.claim not in (None, claim.person):
             return Finding(None, "no-match", "the card and the PIN are of different people")
-        return conclude([self._standing(way, trigger) for way in self._ways])
+        return conclude([self._standing(way, trigger, heard) for way in self._ways])
 
     def early_success(self, trigger: Trigger) -> Success | None:
         """Tries the early looks in place of their pictures. Unless that meets an open way in, it leaves no trace."""
         if not (looks := self.looks.fullest()):
             return None
-        trial = deepcopy(self)
-        for modality, scores in looks:
-            trial._add_paid(modality, scores)
-        outcome = trial.outcome(trigger)
+        heard = {way: samples.with_looks(looks) for way, samples in self._samples.items()}
+        outcome = self._outcome(trigger, heard)
         if not isinstance(outcome, Success) or outcome.way in self._closed_ways:
             return None
-        self._samples = trial._samples
+        self._samples = heard
         return outcome
 
     @property
@@ -125,18 +128,22 @@ class Progress:
         return self.claim.closed_ways if self.claim else self._closed
 
     def evidence_for(self, person: str | None) -> dict[str, float]:
-        return {m: value for one in self._samples.values() for m, value in one.evidence_for(person).items()}
+        return _evidence_for(person, self._samples)
 
-    def _standing(self, way: Way, trigger: Trigger) -> Standing:
-        samples, shown = self._samples.get(way), self.claim.shown if self.claim else ()
+    def _standing(self, way: Way, trigger: Trigger, heard: _Samples) -> Standing:
+        samples, shown = heard.get(way), self.claim.shown if self.claim else ()
         has_begun = bool({trigger.modality, *shown} & {*way.require, *way.extra}) or bool(
             samples and samples.has_begun
         )
         lacking = [one for one in way.credentials if one not in shown]
-        return Standing(self._result(way, trigger, lacking), way.name not in self._closed_ways, has_begun)
+        return Standing(
+            self._result(way, trigger, heard, lacking), way.name not in self._closed_ways, has_begun
+        )
 
-    def _result(self, way: Way, trigger: Trigger, lacking: Sequence[str]) -> Success | Finding | None:
-        samples, holder = self._samples.get(way), self.claim.person if self.claim else None
+    def _result(
+        self, way: Way, trigger: Trigger, heard: _Samples, lacking: Sequence[str]
+    ) -> Success | Finding | None:
+        samples, holder = heard.get(way), self.claim.person if self.claim else None
         found = samples.finding(trigger.claim, holder) if samples else Finding(holder, "allowed", "")
         if samples and found and not found.person:
             return found
@@ -148,4 +155,8 @@ class Progress:
             return None
         said = samples.candidates(found.person) if samples else {}
         revisions = {modality: candidate.revision for modality, candidate in said.items()}
-        return Success(found.person, way.name, revisions, self.evidence_for(found.person))
+        return Success(found.person, way.name, revisions, _evidence_for(found.person, heard))
+
+
+def _evidence_for(person: str | None, heard: _Samples) -> dict[str, float]:
+    return {m: value for one in heard.values() for m, value in one.evidence_for(person).items()}

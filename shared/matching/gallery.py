@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Generic
 
 import numpy as np
+from numpy.typing import NDArray
 
 from doorward.shared.algorithm import Algorithm, T
 
@@ -40,13 +41,14 @@ class Gallery(Generic[T]):
         templates = self._people.get(person)
         if not templates:
             return {}
-        best = self._algorithm.calibration.evidence(self._scores(probe, person)).max()
-        evidence = float(best - np.log10(len(templates)))
+        evidence = float(self._evidence(probe, person).max() - np.log10(len(templates)))
         return {person: evidence} if evidence > 0 else {}
 
-    def nearest(self, probe: T, person: str) -> int:
-        """The position of the person's template that fits best."""
-        return int(np.argmax(self._scores(probe, person)))
+    def nearest(self, probe: T, person: str, within: float) -> set[int]:
+        """The positions of the person's templates whose evidence is `within` so much of their best."""
+        evidence = self._evidence(probe, person)
+        return set(np.flatnonzero(evidence >= evidence.max() - within).tolist())
 
-    def _scores(self, probe: T, person: str) -> list[float]:
-        return [self._algorithm.compare(template, probe) for template in self._people[person]]
+    def _evidence(self, probe: T, person: str) -> NDArray[np.float64]:
+        scores = [self._algorithm.compare(template, probe) for template in self._people[person]]
+        return self._algorithm.calibration.evidence(scores)

@@ -18,6 +18,8 @@ LANES = 3
 TIMEOUT_S = 3.0
 LEAST_SUPPORT = 3.0
 """No policy lets less evidence support a person."""
+LOOK_DOUBT = 1.0
+"""An early look signals duress unless the usual finger leads by more evidence, since the rest may never come."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,9 @@ class Replica:
     entries: Mapping[str, _Entry]
     gallery: Gallery[Any]
 
-    def candidates(self, probe: Any, claim: str | None = None, cost: float = 0) -> tuple[Candidate, ...]:
+    def candidates(
+        self, probe: Any, claim: str | None = None, cost: float = 0, *, is_look: bool = False
+    ) -> tuple[Candidate, ...]:
         """Whom a probe fits, of everybody or else the claimed person alone, each with `cost` less evidence."""
         found = self.gallery.verify(probe, claim) if claim else self.gallery.identify(probe)
         return tuple(
@@ -45,14 +49,16 @@ class Replica:
                 evidence=max(evidence - cost, 0),
                 revision=self.entries[person].revision,
                 stands_in_for=self.entries[person].stands_in_for,
-                duress=evidence >= LEAST_SUPPORT and self._signals_duress(probe, person),
+                duress=evidence >= LEAST_SUPPORT and self._signals_duress(probe, person, is_look),
             )
             for person, evidence in found.items()
         )
 
-    def _signals_duress(self, probe: Any, person: str) -> bool:
+    def _signals_duress(self, probe: Any, person: str, is_look: bool) -> bool:
         duress = self.entries[person].duress
-        return bool(duress) and self.gallery.nearest(probe, person) in duress
+        return bool(duress) and bool(
+            duress & self.gallery.nearest(probe, person, LOOK_DOUBT if is_look else 0)
+        )
 
 
 async def catch_up(old: Replica | None, caller: Caller, modality: str, algorithm: AnyAlgorithm) -> Replica:

@@ -141,10 +141,12 @@ class Runner:
             return leaves_no_doubt(evidence, self._policies.get(door, []), population)
 
         use = SampleUse(self._spoof_check, try_number=received.message.number, settles=settles)
+        probe = self._screening.extract(Decoded(received.message.frames), use)
+        is_look = isinstance(received.message, EarlySample)
         return Scores(
             attempt=received.message.attempt,
             algorithm=self._algorithm.name,
-            candidates=search(self._screening.extract(Decoded(received.message.frames), use)),
+            candidates=search(self._algorithm.as_early_look(probe) if is_look else probe, is_look=is_look),
             population=population,
             wired=received.sender.role == Role.SENSOR,
             ms=(time.perf_counter() - began) * 1000,

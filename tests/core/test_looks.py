@@ -21,7 +21,10 @@ from doorward.bus.messages import (
 from doorward.bus.reports import DoorMode
 from doorward.services.fusion_decider.service import Decider
 from doorward.shared.algorithm import Algorithm
+from doorward.shared.calibration import Calibration
 from doorward.shared.looks import EARLY, WHOLE
+from doorward.shared.matching.gallery import Gallery
+from doorward.shared.matching.replica import Replica
 from doorward.shared.matching.runner import MAX_WAITING_LOOKS, Runner
 from doorward.shared.samples import Refusal, SpoofSuspected
 from doorward.shared.site.policy import Policy
@@ -30,7 +33,14 @@ from doorward.shared.site.thresholds import support_threshold
 
 ATTEMPT, OWNER, OTHER = "a" * 32, "b" * 32, "c" * 32
 BAR = support_threshold(Policy(), 10)
-ENOUGH = BAR + EARLY[0].cost + 0.01
+
+
+def raw(paid, look=0):
+    """The matcher's evidence that leaves this much."""
+    return (paid + EARLY[look].cost) / EARLY[look].factor
+
+
+ENOUGH = raw(BAR + 0.01)
 
 
 class Door:
@@ -89,8 +99,8 @@ def test_the_shares_add_up_to_no_more_than_one_chance():
 
 @pytest.mark.parametrize("look", range(len(EARLY)))
 def test_a_look_opens_once_it_has_paid(look):
-    assert Door().face().score(BAR + EARLY[look].cost - 0.01, look).outcome is None
-    (request,) = Door().score(BAR + EARLY[look].cost + 0.01, look).face().accepted
+    assert Door().face().score(raw(BAR - 0.01, look), look).outcome is None
+    (request,) = Door().score(raw(BAR + 0.01, look), look).face().accepted
     assert (request.person, request.revisions["fingerprint"]) == (OWNER, 7)
     assert request.evidence["fingerprint"] == pytest.approx(BAR, abs=0.02)
 
@@ -117,8 +127,8 @@ def test_any_word_of_the_whole_picture_ends_its_looks():
 
 
 def test_a_rival_stops_a_look_also_under_another_algorithm():
-    assert Door().face().score(8, 0, rival=10.1).outcome is None
-    for rival, outcome in ((10.1, None), (0, "accept")):
+    assert Door().face().score(8, 0, rival=11).outcome is None
+    for rival, outcome in ((11, None), (0, "accept")):
         door = Door(("minutiae", "qfm16")).face().score(8, 0)
         assert door.outcome is None and door.score(0, 0, "qfm16", rival=rival).outcome == outcome
 
@@ -134,20 +144,48 @@ def test_a_duress_finger_that_opens_early_raises_the_alarm_at_once_and_once():
 
 
 def test_a_look_that_did_not_open_raises_no_false_alarm():
-    door = Door().face().score(3.1, 0, duress=True).score(15)
+    door = Door().face().score(raw(3.9), 0, duress=True).score(15)
     assert (door.outcome, door.logged) == ("accept", [])
 
 
+@pytest.mark.parametrize(("paid", "logged"), [(4.01, ["duress"]), (3.99, [])])
+def test_a_later_look_raises_the_alarm_that_the_opening_one_missed(paid, logged):
+    door = Door().face().score(ENOUGH, 0).score(raw(paid, 1), 1, duress=True)
+    assert (door.outcome, door.logged) == ("accept", logged)
+
+
+@pytest.mark.parametrize(("paid", "logged"), [(5.01, ["duress"]), (4.99, [])])
+def test_a_sure_look_raises_the_alarm_with_no_face_and_no_whole_picture(paid, logged):
+    assert Door().score(raw(paid), 0, duress=True).score(20, 0, duress=True).logged == logged
+
+
+@pytest.mark.parametrize(
+    ("usual", "is_look", "alarm"),
+    [(7.9, False, True), (8.9, False, False), (8.9, True, True), (9.1, True, False)],
+)
+def test_a_look_that_cannot_tell_the_two_fingers_apart_signals_duress(usual, is_look, alarm):
+    class Stated(Algorithm):
+        calibration = Calibration(((0, 0), (1, 1)))
+        extract = None
+
+        def compare(self, enrolled, probe):
+            return enrolled
+
+    entry = Mock(revision=7, stands_in_for=None, duress=frozenset({1}))
+    replica = Replica(Mock(), {OWNER: entry}, Gallery(Stated(), {OWNER: [usual, 8.0]}))
+    assert [one.duress for one in replica.candidates(None, is_look=is_look)] == [alarm]
+
+
 @settings(max_examples=60, deadline=None)
-@given(st.lists(st.tuples(st.floats(0, 6.5), st.none() | st.integers(0, 4)), max_size=8))
+@given(st.lists(st.tuples(st.floats(0, 9), st.none() | st.integers(0, len(EARLY) + 1)), max_size=8))
 def test_only_the_first_score_of_a_look_that_was_paid_for_can_open(sent):
     door, first = Door().face(), {}
     for evidence, look in sent:
         door.score(evidence, look)
         first.setdefault(look, evidence)
-    costs = {None: WHOLE.cost} | {number: look.cost for number, look in enumerate(EARLY)}
+    looks = {None: WHOLE} | dict(enumerate(EARLY))
     if door.outcome == "accept":
-        assert any(first.get(look, 0) - cost >= BAR for look, cost in costs.items())
+        assert any(look.paid(first.get(number, 0)) >= BAR for number, look in looks.items())
     assert door.outcome != "reject" or None in first
 
 
@@ -177,6 +215,19 @@ def test_a_matcher_takes_looks_only_if_its_algorithm_says_so_and_refuses_them_si
         flood(look)
     assert screening.extract.call_count == 10 and not bus.publish.called
     assert busy.submit.call_count == MAX_WAITING_LOOKS
+
+
+def test_a_matcher_tells_its_algorithm_and_its_replica_of_a_look():
+    _, screening, (hear,) = matcher(True, Mock(submit=lambda work, *given: work(*given)))
+    screening.extract.side_effect = None
+    frame = Frame(encoding="grey8", data=b"x", width=1, scale=500)
+    hear(
+        Mock(
+            message=EarlySample(attempt=ATTEMPT, number=0, frames=[frame], look=0), address={"door": "front"}
+        )
+    )
+    search = hear.__self__._replica.candidates.call_args
+    assert search.args == (screening.algorithm.as_early_look.return_value,) and search.kwargs["is_look"]
 
 
 def test_a_spoof_that_a_look_shows_ends_the_attempt():

@@ -203,7 +203,7 @@ def test_each_look_is_the_top_of_the_picture(port, rows, columns):
     port.module.platen.present(FINGER)
     seen = []
     (whole,) = started().capture_with_looks(lambda *look: seen.append(look))
-    assert [number for number, _ in seen] == [0, 1, 2]
+    assert [number for number, _ in seen] == list(range(len(looks.EARLY)))
     for (_, part), look in zip(seen, looks.EARLY, strict=True):
         assert np.array_equal(part.pixels, whole.pixels[: look.rows(rows)]) and part.dpi == whole.dpi
 

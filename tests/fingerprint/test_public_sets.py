@@ -11,7 +11,7 @@ from skimage.data import brick
 
 from doorward.lab.distortions import distortions, nudged
 from doorward.lab.evaluation.datasets import scan
-from doorward.lab.evaluation.early import extract_with_looks
+from doorward.lab.evaluation.early import extract_with_looks, strangers_evidence
 from doorward.lab.evaluation.scoring import Matcher
 from doorward.services.fingerprint_matcher.minutiae.overlay import best_overlay
 from doorward.shared.looks import EARLY
@@ -54,19 +54,17 @@ def test_strangers_match_no_more_often_than_stated(minutiae, public_scores, name
     assert_honest(minutiae.calibration.evidence(impostor), len(impostor))
 
 
-def test_strangers_match_a_part_no_more_often_than_stated(minutiae, data):
-    """On the set whose strangers gain most from a small part."""
-    dataset = scan(data / "fingerprint" / "fvc2002_db3_b", "fingerprint")
-    whole, early = extract_with_looks(Matcher("fingerprint", cores=1), dataset)
-    pairs = [(i, j) for i, j in np.argwhere(whole.person[:, None] != whole.person) if i % 4 == 0]
-    for look, parts in zip(EARLY, early, strict=True):
-        scores = [
-            minutiae.compare(whole.enrolled[i], parts[j]) for i, j in pairs if not isinstance(parts[j], str)
-        ]
-        evidence = minutiae.calibration.evidence(scores) - look.margin
-        assert len(scores) > 500
-        for level in (1, 2):
-            assert np.mean(evidence >= level) <= 1.5 * 10**-level
+def test_strangers_match_a_look_no_more_often_than_stated_once_it_is_corrected(data):
+    """On a set that the factor was not fitted on, and whose strangers gain much from a part."""
+    matcher, dataset = (
+        Matcher("fingerprint", cores=1),
+        scan(data / "fingerprint" / "fvc2002_db3_b", "fingerprint"),
+    )
+    evidence = strangers_evidence(matcher, *extract_with_looks(matcher, dataset))
+    assert np.mean(evidence[0] >= 2) > 0.02
+    for look, found in zip(EARLY, evidence[:-1], strict=True):
+        for level in (1.5, 2, 3):
+            assert np.mean(look.factor * found >= level) <= 10**-level
 
 
 @pytest.mark.parametrize("name", ["fvc2000_db2_b", "fvc2002_db1_b", "fpc1011_sized"])

@@ -9,6 +9,7 @@ from doorward.lab.evaluation.combinations import each_combination
 from doorward.lab.evaluation.strangers import admit
 from doorward.services.fusion_decider.rules import Evidence, decide
 from doorward.shared.calibration import Calibration
+from doorward.shared.looks import EARLY
 from doorward.shared.site.policy import Policy
 
 MODALITIES = ["fingerprint", "face", "vein", "ecg"]
@@ -95,10 +96,11 @@ def test_strangers_with_no_evidence_at_all_do_not_show_the_budget(toy, sets, run
 
 
 def test_early_looks_are_paid_for():
-    """Strangers with exactly the calibrated evidence, afresh at each look: the worst that looks can do."""
+    """Strangers with exactly the corrected evidence, afresh at each look: the worst that looks can do."""
     policy, random = Policy(require=["fingerprint"], budget=1e-3), np.random.default_rng(0)
     nobody = np.full(200_000, virtual.NOBODY)
-    whole, *early = -np.log10(random.random((4, len(nobody), 1))).astype("f4")
+    whole, *early = -np.log10(random.random((len(EARLY) + 1, len(nobody), 1))).astype("f4")
+    early = [evidence / look.factor for evidence, look in zip(early, EARLY, strict=True)]
     attempts = {"fingerprint": np.arange(len(nobody))}
 
     def opened(*pool):
@@ -106,5 +108,5 @@ def test_early_looks_are_paid_for():
         return np.mean(admit(policy, pools, attempts)[0] != virtual.NOBODY)
 
     assert opened(whole, tuple(early)) == pytest.approx(policy.budget, rel=0.2)
-    assert 0 < opened(np.zeros_like(whole), tuple(early)) < 0.2 * policy.budget
+    assert 0.1 < opened(np.zeros_like(whole), tuple(early)) / policy.budget < 0.3
     assert opened(np.max([whole, *early], axis=0)) > 3 * policy.budget

@@ -8,7 +8,7 @@ from doorward.services.fingerprint_matcher.minutiae.explain import comparison_st
 from doorward.services.fingerprint_matcher.minutiae.marks import match, without
 from doorward.services.fingerprint_matcher.minutiae.search import Search
 from doorward.services.fingerprint_matcher.minutiae.spirals import find_minutiae
-from doorward.services.fingerprint_matcher.minutiae.template import Template, make_template
+from doorward.services.fingerprint_matcher.minutiae.template import FirstRows, Template, make_template
 from doorward.services.fingerprint_matcher.quality import Touch, synthetic_touch, usable_touch
 from doorward.shared.algorithm import Algorithm
 from doorward.shared.calibration import Calibration
@@ -30,6 +30,9 @@ class Minutiae(Algorithm[Image, Template]):
 
     def extract(self, sample: Image) -> Template:
         return _template(usable_touch(sample))
+
+    def as_early_look(self, probe: Template) -> Template:
+        return FirstRows(*probe)
 
     def compare(self, enrolled: Template, probe: Template) -> float:
         return match(enrolled, probe).overlay.score

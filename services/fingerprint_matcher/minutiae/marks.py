@@ -6,6 +6,9 @@ too. Where they do not, the unmoved ridges are the sensor's, and the touches are
 
 A mark that has turned as well is found from the overlay itself. It is stiffer than skin, or has too few
 minutiae, for the ridges that disagree around it.
+
+An early look may hold nothing but a mark. So the rows that are still to come are taken to be a stranger's,
+and the look keeps its score only if the whole picture would, even then.
 """
 
 from typing import NamedTuple
@@ -18,10 +21,11 @@ from doorward.services.fingerprint_matcher.kernels import kernel
 from doorward.services.fingerprint_matcher.minutiae.blocks import UNIT, Map, nearest_cell, quality_at
 from doorward.services.fingerprint_matcher.minutiae.overlay import AGREEING_COHERENCE, Overlay, best_overlay
 from doorward.services.fingerprint_matcher.minutiae.sliding import commonest_step, part_of_a_cell, slid
-from doorward.services.fingerprint_matcher.minutiae.template import MAP_PX, Template
+from doorward.services.fingerprint_matcher.minutiae.template import MAP_PX, FirstRows, Template
 from doorward.services.fingerprint_matcher.minutiae.turning import (
     Motion,
     Tally,
+    cells_below,
     commonest_motion,
     in_phase,
     laid_on,
@@ -50,6 +54,7 @@ SKIN_EXACTNESS, STRETCHED_EXACTNESS, MOST_STIFF_DISAGREEING = 0.15, 0.25, 0.06
 FREE_CELLS, CELLS_PER_PAIR, CLEAR_WEIGHT = 200, 60, 0.2
 FEWEST_PAIRS = 0.3
 MARKED_LEEWAY = 0.7  # What still agrees once a mark is gone is often the rest of that mark.
+UNSEEN_DISAGREEING = 2 / 3  # Of the enrolled ridges below a look. With a stranger there, the median is 0.6.
 
 
 class Match(NamedTuple):
@@ -62,9 +67,11 @@ class Match(NamedTuple):
 
 def match(a: Template, b: Template) -> Match:
     """Lays one touch over the other, and again without each mark that the overlay rests on."""
+    unseen = UNSEEN_DISAGREEING if isinstance(b, FirstRows) else 0
+    b = Template(*b)  # Or every kernel would be compiled twice.
     lowest = found = Match(a, b, best_overlay(a, b))
     for cleaned in range(ROUNDS):
-        cleaner = _without_marks(*found, leeway=MARKED_LEEWAY if cleaned else 1)
+        cleaner = _without_marks(*found, unseen, leeway=MARKED_LEEWAY if cleaned else 1)
         if cleaner is None:
             break
         found = cleaner
@@ -73,33 +80,38 @@ def match(a: Template, b: Template) -> Match:
     return lowest
 
 
-def _without_marks(a: Template, b: Template, overlay: Overlay, leeway: float) -> Match | None:
-    """None if the overlay rests on no marks."""
+def _without_marks(a: Template, b: Template, overlay: Overlay, unseen: float, leeway: float) -> Match | None:
+    """None if the overlay rests on no marks. `unseen` is the share of ridges below `b` taken to disagree."""
     if overlay.score <= DOUBTFUL_SCORE:
-        return _without_slid_marks(a, b, overlay) if overlay.score >= NOTABLE_SCORE else None
+        return _without_slid_marks(a, b, overlay, unseen) if overlay.score >= NOTABLE_SCORE else None
     motion = commonest_motion(a.minutiae, b.minutiae, overlay.partners)
-    rough = tally(a, b, overlay, laid_on(a.ridges, b.ridges, motion))
+    below = unseen * cells_below(a.ridges, b.ridges, motion)
+    rough = tally(a, b, overlay, laid_on(a.ridges, b.ridges, motion)).with_disagreeing(below)
     # Skin that has stretched, and agrees all over, is spared the closer looks. Most owners' touches are such.
     if rough.exactness < STRETCHED_EXACTNESS and _suspicion(rough._replace(exactness=1)) <= leeway:
         return None
-    return _without_slid_marks(a, b, overlay) or _without_turned_marks(a, b, overlay, motion, leeway)
+    return _without_slid_marks(a, b, overlay, unseen) or _without_turned_marks(
+        a, b, overlay, motion, below, leeway
+    )
 
 
-def _without_slid_marks(a: Template, b: Template, overlay: Overlay) -> Match | None:
+def _without_slid_marks(a: Template, b: Template, overlay: Overlay, unseen: float) -> Match | None:
     agreeing = overlay.coherence >= AGREEING_COHERENCE
     ridges, down, across, votes = _best_fit(a, b, overlay)
     if votes < MIN_VOTES + VOTES_PER_CELL * np.count_nonzero(agreeing):
         return None
     unmoved, shared = _unmoved(ridges, b.ridges, down, across)
     others = shared * ~unmoved
+    below = unseen * cells_below(a.ridges, b.ridges, Motion(1 + 0j, -complex(across, down) * MAP_PX))
+    all_others = others.sum() + below
     exactness = votes / max(1, int(unmoved.sum()))
     spare = COPY_SPARE_CELLS if exactness > CLOSE_VOTES_PER_CELL else FINGER_SPARE_CELLS
-    disagree = others[~agreeing].sum() > MOST_DISAGREEING * others.sum() + spare
+    disagree = others[~agreeing].sum() + below > MOST_DISAGREEING * all_others + spare
     # Strangers' plain arches can agree, so beside a pixel-exact patch the others must earn their own score.
-    patched = exactness > EXACT_VOTES_PER_CELL and others.sum() > ENOUGH_CELLS
+    patched = exactness > EXACT_VOTES_PER_CELL and all_others > ENOUGH_CELLS
     if not disagree and not patched:
         return None
-    if exactness > CLOSE_VOTES_PER_CELL and others[agreeing].sum() < STRAY_AGREEING * others.sum():
+    if exactness > CLOSE_VOTES_PER_CELL and others[agreeing].sum() < STRAY_AGREEING * all_others:
         # All that agreed is then the mark, even where it is too unlike ridges to be slid exactly.
         unmoved |= agreeing
     a, b = without(a, unmoved, down, across), without(b, unmoved, 0, 0)
@@ -107,11 +119,11 @@ def _without_slid_marks(a: Template, b: Template, overlay: Overlay) -> Match | N
 
 
 def _without_turned_marks(
-    a: Template, b: Template, overlay: Overlay, rough: Motion, leeway: float
+    a: Template, b: Template, overlay: Overlay, rough: Motion, below: float, leeway: float
 ) -> Match | None:
     motion = in_phase(a.ridges, b.ridges, rough)
     laid = laid_on(a.ridges, b.ridges, motion)
-    suspicion = _suspicion(tally(a, b, overlay, laid)) / leeway
+    suspicion = _suspicion(tally(a, b, overlay, laid).with_disagreeing(below)) / leeway
     if suspicion <= 1:
         return None
     marks = (overlay.coherence >= AGREEING_COHERENCE) | _unmoved(laid, b.ridges, 0, 0)[0]

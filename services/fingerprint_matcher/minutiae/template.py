@@ -24,6 +24,10 @@ class Template(NamedTuple):
     """Every `MAP_PX`: a byte each of normal and phase, in 256ths of a turn, and 4 bits each of quality and pitch."""
 
 
+class FirstRows(Template):
+    """The template of an early look, below which the picture goes on. It is never stored."""
+
+
 def make_template(waves: Waves, minutiae: Floats) -> Template:
     codes = minutia_codes(waves, minutiae)
     rows, columns = kept_area(waves.quality[::2, ::2])

@@ -51,6 +51,9 @@ class Tally(NamedTuple):
     exactness: float
     """The cells that are the very same in both, as a share of those that agree."""
 
+    def with_disagreeing(self, cells: float) -> "Tally":
+        return self._replace(shared=self.shared + cells, disagreeing=self.disagreeing + cells)
+
 
 def commonest_motion(a: Floats, b: Floats, partners: Indices) -> Motion:
     """The motion that lays most paired minutiae on each other."""
@@ -148,6 +151,18 @@ def tally(first: Template, second: Template, overlay: Overlay, laid: Map) -> Tal
         if partner >= 0:
             pairs += min(first.minutiae[partner, 3], second.minutiae[m, 3])
     return Tally(shared, disagreeing, clear, pairs, exact_cells / (agreeing_cells + FEW_CELLS))
+
+
+@kernel(fastmath=True)
+def cells_below(a: Map, b: Map, motion: Motion) -> float:
+    """The cells of `a` that lie below the last row of `b`, each counted by its quality."""
+    below = 0.0
+    for row in range(len(a)):
+        for column in range(a.shape[1]):
+            here = (complex(column, row) * MAP_PX - motion.step) * motion.turn.conjugate()
+            if nearest_cell(here)[0] >= len(b):
+                below += quality_at(a, row, column)
+    return below
 
 
 def moved_mask(mask: NDArray[np.bool_], motion: Motion, a: Map) -> NDArray[np.bool_]:
