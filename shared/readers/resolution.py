@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Callable
 from functools import lru_cache
+from statistics import mean
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ PEAK_WAVELENGTH_MM = 0.31, 0.59
 """What `peak_wavelength_px` gives for all but one of the public prints, which are adults'."""
 EDITORS_DPI, EDITORS_MARGIN = 300, 1.05
 """That tag is mostly an editor's stamp, so the ridges must fit it with this much to spare."""
+CLEARLY_WORSE = 0.2  # As a logarithm: about twice as much as fingers usually differ.
 MAX_SIDE_PX = 1024
 IF_WRONG = "if that is wrong, state the dpi"
 
@@ -50,8 +52,8 @@ def settled_print(pixels: Pixels, tag: Tag | None, stated: float | None, tell: T
     if stated:
         if tag and not all(_agree(dpi, stated) for dpi in tag):
             tell(f"a print that is tagged {tag} is read at the stated {stated:g} dpi")
-        elif stated != USUAL_DPI and not _fits(peak_wavelength_px(pixels), stated):
-            tell(f"a print is read at the stated {stated:g} dpi, which its ridges contradict")
+        elif stated != USUAL_DPI and _is_doubtful(peak_wavelength_px(pixels), stated):
+            tell(f"a print is read at the stated {stated:g} dpi, which its ridges make doubtful")
         return Image(pixels, stated)
     if tag is None:
         return Image(pixels, USUAL_DPI)
@@ -102,6 +104,13 @@ def peak_wavelength_px(pixels: Pixels) -> float:
 
 def _fits(wavelength_px: float, dpi: float) -> bool:
     return PEAK_WAVELENGTH_MM[0] <= wavelength_px * 25.4 / dpi <= PEAK_WAVELENGTH_MM[1]
+
+
+def _is_doubtful(wavelength_px: float, stated: float) -> bool:
+    """One stated resolution serves all of a command's files, and may have been meant for another of them."""
+    typical_dpi = wavelength_px * 25.4 / mean(PEAK_WAVELENGTH_MM)
+    stated_error, usual_error = (abs(math.log(dpi / typical_dpi)) for dpi in (stated, USUAL_DPI))
+    return not _fits(wavelength_px, stated) or stated_error > usual_error + CLEARLY_WORSE
 
 
 def _agree(one: float, other: float) -> bool:
