@@ -23,13 +23,13 @@ _CONDITIONS = {
     "door": "door = :door",
     "kind": "kind = :kind",
     "at_doors": f"door IS NOT NULL AND kind NOT IN {_OFFICE_WORK}",
-    "since": "time >= :since",
-    "until": "time < :until",
+    # The + keeps SQLite off the index of times, by which it would sort a whole period for each page.
+    "since": "+time >= :since",
+    "until": "+time < :until",
     "before": "number < :before",
     "after": "number > :after",
 }
-# The + keeps SQLite off the index of times, by which each page of an export would sort all of its rows again.
-_ON_A_LATER_PAGE = _CONDITIONS | {"since": "+time >= :since", "until": "+time < :until"}
+SHORT_PERIOD_ROWS = 10_000
 
 
 def search(
@@ -38,8 +38,8 @@ def search(
     """Searches a `table` of rows. What became of an attempt may also be in `others`."""
     words = {f"word_{n}": word for n, word in enumerate(words_of(query.search))}
     values = query.model_dump() | words | {"at_doors": query.at_doors or None}
-    conditions = _CONDITIONS if query.before is None and query.after is None else _ON_A_LATER_PAGE
-    wanted = [sql for name, sql in conditions.items() if values[name] is not None]
+    values |= _narrowed(db, query, table)
+    wanted = [sql for name, sql in _CONDITIONS.items() if values[name] is not None]
     wanted += map(_has_word, words)
     tables = (table, *others)
     where = " AND ".join([*wanted, f"NOT ({IS_LOCK_REPORT} OR {_is_overruled(tables)})"])
@@ -59,6 +59,23 @@ def lock_report(tables: Sequence[str] = ("audit",)) -> str:
     return f"""CASE WHEN NOT awaits_lock THEN NULL WHEN {_also(tables, "unlocked")} THEN 'unlocked'
         WHEN {_also(tables, "stayed-locked", "lock-fault", "undecided")} THEN 'stayed-locked'
         ELSE 'unconfirmed' END"""
+
+
+def _narrowed(db: sqlite3.Connection, query: AuditQuery, table: str) -> dict[str, int]:
+    """The numbers that a short period lies between, so that its search need not walk the rest of the log."""
+    ends = {end: time for end in ("since", "until") if (time := getattr(query, end)) is not None}
+    if not ends:
+        return {}
+    by_index = " AND ".join(_CONDITIONS[end].removeprefix("+") for end in ends)
+    count, first, last = db.execute(
+        f"""SELECT count(*), coalesce(min(number), 0), coalesce(max(number), 0)
+        FROM (SELECT number FROM {table} WHERE {by_index} LIMIT {SHORT_PERIOD_ROWS})""",
+        ends,
+    ).fetchone()
+    if count == SHORT_PERIOD_ROWS:
+        return {}
+    before = last + 1 if query.before is None else min(query.before, last + 1)
+    return {"after": max(query.after or 0, first - 1), "before": before}
 
 
 def _has_word(parameter: str) -> str:
@@ -89,9 +106,8 @@ def _as_row(row: sqlite3.Row, vault: Vault) -> AuditRow:
     is_dated = isinstance(row["time"], float) and 0 <= row["time"] < LATEST_TIME
     with suppress(ValueError, TypeError):
         if is_dated:
-            return AuditRow(
-                **{**row, "evidence": json.loads(row["evidence"]), "changes": _changes(row, vault)}
-            )
+            unpacked = {"evidence": json.loads(row["evidence"]), "changes": _changes(row, vault)}
+            return AuditRow.model_validate(dict(zip(row.keys(), row, strict=True), **unpacked))
     nothing = dict.fromkeys(("door", "person", "name", "operator", "attempt"))
     when = row["time"] if is_dated else 0
     return AuditRow(number=row["number"], time=when, kind="damaged", reason="", evidence={}, **nothing)

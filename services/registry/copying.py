@@ -1,6 +1,7 @@
 """Picks out of the database what one door needs in order to decide alone."""
 
 import hashlib
+import json
 import sqlite3
 from collections import defaultdict
 from collections.abc import Sequence
@@ -72,7 +73,7 @@ class Copier:
         for span, rows in self._digests_of_rows(db, current).items():
             made_from = (rows, tuple(group.name for group in for_door))
             if span not in parts or parts[span].made_from != made_from:
-                members = _Picker(db, self._vault, name, door, vault_of(standby), span).members(for_door)
+                members = _Picker(db, self._vault, name, door, vault_of(standby), span, for_door).members()
                 packed, enrolled = pack(members), frozenset(one.key for one in members if one.enrolments)
                 parts[span] = MadePart(made_from, packed, part_digest(packed), enrolled)
         its = orders.load(db, name)
@@ -112,6 +113,16 @@ def _in_span(table: str) -> str:
     return f"{table} WHERE {SOURCES[table]} >= ?1 AND {SOURCES[table]} < ?2"
 
 
+def _candidates(db: sqlite3.Connection, span: Span, for_door: Sequence[Group]) -> str:
+    """The keys, as JSON, of a span's visitors and of its members of these groups. Nobody else need be read."""
+    rows = db.execute(
+        f"""SELECT key FROM {_in_span("people")} AND visit IS NOT NULL UNION ALL
+        SELECT person FROM {_in_span("members")} AND name IN (SELECT value FROM json_each(?3))""",
+        (*span, json.dumps([group.name for group in for_door])),
+    )
+    return json.dumps([key for (key,) in rows])
+
+
 def _for_this_door(rule: Access) -> Access:
     return Access(doors=None, windows=rule.windows, on_holidays=rule.on_holidays)
 
@@ -120,11 +131,20 @@ class _Picker:
     """Takes of each person only what this door's own devices can ask for."""
 
     def __init__(
-        self, db: sqlite3.Connection, vault: Vault, name: str, door: Door, door_vault: Vault, span: Span
+        self,
+        db: sqlite3.Connection,
+        vault: Vault,
+        name: str,
+        door: Door,
+        door_vault: Vault,
+        span: Span,
+        for_door: Sequence[Group],
     ) -> None:
         def rows(table: str, is_wanted: bool = True) -> list[sqlite3.Row]:
-            return db.execute(f"SELECT * FROM {_in_span(table)}", span).fetchall() if is_wanted else []
+            query = f"SELECT * FROM {table} WHERE {SOURCES[table]} IN (SELECT value FROM json_each(?))"
+            return db.execute(query, (keys,)).fetchall() if is_wanted else []
 
+        keys, self._for_door = _candidates(db, span, for_door), for_door
         self._db, self._name, self._people = db, name, rows("people", door.offline_hours > 0)
         self._vault, self._door_vault, has_reader = vault, door_vault, CARD in door.sensors
         self._takes_pins = has_reader and any(PIN in way.require for way in door.ways)
@@ -141,12 +161,12 @@ class _Picker:
                     Enrolment(*(row[field] for field in Enrolment._fields))
                 )
 
-    def members(self, for_door: Sequence[Group]) -> tuple[Member, ...]:
-        """Leaves out whoever is suspended, damaged or in none of these groups; at a door with no hours, everybody."""
-        positions, members = {group.name: n for n, group in enumerate(for_door)}, []
+    def members(self) -> tuple[Member, ...]:
+        """Leaves out whoever is suspended, damaged or in none of its groups; at a door with no hours, everybody."""
+        positions, members = {group.name: n for n, group in enumerate(self._for_door)}, []
         for row in self._people:
             person = row["suspended"] == 0 and people.as_person(self._db, row)
-            if person and access_to(self._name, person, for_door):
+            if person and access_to(self._name, person, self._for_door):
                 theirs = tuple(positions[group] for group in person.groups if group in positions)
                 members.append(self._member(row, person, theirs))
         return tuple(member for member in members if member.enrolments or member.cards or member.wrapped_key)

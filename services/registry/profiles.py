@@ -18,12 +18,15 @@ from doorward.services.registry.folding import words_of
 from doorward.services.registry.vault import Damaged, Vault
 
 _ENROLMENTS = """SELECT person, revision, modality, algorithm, samples, stands_in_for, parts,
-    enrolments.version = coalesce(algorithms.version, enrolments.version) AS is_running
+    enrolments.version = coalesce(algorithms.version, enrolments.version)
+        AND ((modality, algorithm) IN (SELECT key, value FROM json_each(:newest))
+            OR modality NOT IN (SELECT key FROM json_each(:newest)))
+        AND revision NOT IN (SELECT value FROM json_each(:damaged)) AS is_current
     FROM enrolments LEFT JOIN algorithms USING (modality, algorithm)"""
 _FILTERS = {
     "visitors": "(visit IS NOT NULL) = :visitors",
     "group": "key IN (SELECT person FROM members WHERE name = :group)",
-    "outdated": "key IN (SELECT value FROM json_each(:outdated))",
+    "outdated": f"key IN (SELECT person FROM ({_ENROLMENTS}) WHERE NOT is_current)",
 }
 _HAS_WORD = "instr(folded, :word_{n})"
 _OR_ITS_GROUP = """(instr(folded, :word_{n}) OR EXISTS (SELECT 1 FROM members
@@ -82,7 +85,8 @@ class Profiles:
         values: dict[str, object] = {
             "visitors": query.visitors,
             "group": query.group and groups.require(self.db, query.group),
-            "outdated": json.dumps(self._outdated()) if query.outdated else None,
+            "outdated": query.outdated or None,
+            **self._currency(),
         }
         tests = [test for name, test in _FILTERS.items() if values[name] is not None]
         for n, word in enumerate(words_of(query.search)):
@@ -101,7 +105,7 @@ class Profiles:
             f"""SELECT {columns}, hex({order}) AS cursor FROM people
             WHERE {order} > CAST(:after AS TEXT) || '' AND {matches}
             ORDER BY {order} LIMIT :limit + 1 OFFSET :offset""",
-            values | place | {"damaged": json.dumps(list(self.damaged))},
+            values | place,
         ).fetchall()
         shown = rows[: query.limit]
         return shown, shown[-1]["cursor"].lower() if len(rows) > len(shown) else None
@@ -132,9 +136,8 @@ class Profiles:
 
     def _by_person(self, select: str, keys: str, order: str = "") -> dict[str, list[sqlite3.Row]]:
         found = defaultdict(list)
-        for row in self.db.execute(
-            f"{select} WHERE person IN (SELECT value FROM json_each(?)) {order}", (keys,)
-        ):
+        query = f"{select} WHERE person IN (SELECT value FROM json_each(:keys)) {order}"
+        for row in self.db.execute(query, {"keys": keys, **self._currency()}):
             found[row[0]].append(row)
         return found
 
@@ -145,21 +148,18 @@ class Profiles:
     def _enrolled(self, enrolments: Sequence[sqlite3.Row]) -> dict[str, Enrolled]:
         enrolled = {}
         for one in enrolments:
-            _, revision, modality, algorithm, samples, stands_in_for, parts, _ = one
+            _, revision, modality, algorithm, samples, stands_in_for, parts, is_current = one
             try:
-                state = self._is_current(one), revision in self.damaged
+                state = bool(is_current), revision in self.damaged
                 enrolled[modality] = _as_enrolled(algorithm, samples, stands_in_for, parts, *state)
             except (ValueError, TypeError):
                 continue  # Damaged, which the registry's status tells.
         return enrolled
 
-    def _outdated(self) -> list[str]:
-        return [str(one["person"]) for one in self.db.execute(_ENROLMENTS) if not self._is_current(one)]
-
-    def _is_current(self, enrolment: sqlite3.Row) -> bool:
-        _, revision, modality, algorithm, _, _, _, is_running = enrolment
-        is_newest = algorithm == self.algorithms.get(modality, [algorithm])[0]
-        return is_newest and bool(is_running) and revision not in self.damaged
+    def _currency(self) -> dict[str, str]:
+        """The parameters by which SQL tells whether an enrolment is current."""
+        newest = {modality: names[0] for modality, names in self.algorithms.items()}
+        return {"newest": json.dumps(newest), "damaged": json.dumps(list(self.damaged))}
 
 
 @lru_cache(256)  # Most people's are alike.

@@ -30,12 +30,12 @@ def who_may(
     """Gives a row for each door that one of a person's groups, or their pass, has."""
     page = profiles.page(p.PeopleQuery(after=after, brief=True, limit=PAIRS_PER_PAGE // len(doors) or 1))
     rules = groups.everything(profiles.db)
-    rows = (
-        _access_row(profile, name, door, theirs, now)
-        for profile in page.profiles
-        for name, door in doors.items()
-        if (theirs := access_to(name, profile.person, rules))
-    )
+    rows = []
+    for profile in page.profiles:
+        joined = [group for group in rules if group.name in profile.person.groups]
+        for name, door in doors.items():
+            if theirs := access_to(name, profile.person, joined):
+                rows.append(_access_row(profile, name, door, theirs, now))
     return p.AccessPage(rows=tuple(rows), next=page.next)
 
 
@@ -88,14 +88,14 @@ def _starts(hours: Hours) -> Iterator[datetime]:
 
 def entries(db: sqlite3.Connection, zone: ZoneInfo, query: p.EntriesQuery) -> p.EntriesPage:
     """Counts only accepts that the lock confirmed, and those of release 0.1, whose locks reported nothing."""
-    if query.person:
-        people.get(db, p.RecordId(id=query.person))  # A mistyped identifier is refused.
+    # A mistyped identifier is refused.
+    key = people.get(db, p.RecordId(id=query.person))["key"] if query.person else None
     since, until = (datetime.combine(query.day + timedelta(n), time(), zone).timestamp() for n in (0, 1))
     found = db.execute(
         f"""WITH entered AS MATERIALIZED (
             SELECT id, name, time, door FROM audit INDEXED BY audit_by_time CROSS JOIN people ON key = audit.person
             WHERE time >= :since AND time < :until AND kind = 'accept' AND (:door IS NULL OR door = :door)
-            AND (:person IS NULL OR id = trim(:person)) AND id > :after
+            AND (:key IS NULL OR audit.person = :key) AND id > :after
             AND coalesce({lock_report()}, 'unlocked') = 'unlocked')
         SELECT DISTINCT id AS person, name, count(*) OVER day AS count,
             first_value(time) OVER day AS first, first_value(door) OVER day AS first_door,
@@ -103,7 +103,7 @@ def entries(db: sqlite3.Connection, zone: ZoneInfo, query: p.EntriesQuery) -> p.
         FROM entered
         WINDOW day AS (PARTITION BY id ORDER BY time ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
         ORDER BY id COLLATE NOCASE LIMIT :limit""",
-        dict(query) | {"day": None, "since": since, "until": until, "limit": ENTRIES_PER_PAGE},
+        dict(query) | {"day": None, "key": key, "since": since, "until": until, "limit": ENTRIES_PER_PAGE},
     ).fetchall()
     rows = []
     for row in found:

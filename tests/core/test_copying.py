@@ -94,6 +94,12 @@ def test_a_change_reaches_the_door_in_the_parts_that_it_touches(site, db, change
     assert stored == follower.held.copy
 
 
+def test_a_group_counts_in_whatever_case_release_0_1_stored_a_member_with(site, db):
+    before = Follower(site, db).sync()
+    db.execute("UPDATE members SET name = 'EVERYONE'")
+    assert Follower(site, db).sync()[1] == before[1] != set()
+
+
 def test_an_old_part_cannot_stand_in_for_a_new_one(site, db):
     follower = Follower(site, db)
     follower.sync()

@@ -4,6 +4,7 @@
 import sqlite3
 from contextlib import closing
 from importlib.resources import files
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -14,7 +15,7 @@ from doorward.bus.changes import GroupChange, PersonChange
 from doorward.bus.errors import Problem
 from doorward.lab.simulated_site import door_settings, make_site
 from doorward.ops.backup.merge import carry_over
-from doorward.services.registry import audit_search, door_copy, groups, people
+from doorward.services.registry import audit, audit_search, door_copy, groups, people
 from doorward.services.registry.copying import Copier
 from doorward.services.registry.database import connect, new_in_memory, open_database
 from doorward.services.registry.folding import searchable, words_of
@@ -130,6 +131,39 @@ def test_the_log_is_searched_likewise_and_marks_the_erased(records):
         ("erased", None),
         ("added", None),
     ]
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.lists(st.integers(1, 9), max_size=12), *[st.none() | st.integers(0, 12)] * 4, st.integers(1, 12))
+def test_a_period_of_any_length_gives_its_rows_though_some_came_late(
+    site, times, since, until, before, after, short
+):
+    records = Records(site)
+    wanted = [
+        number
+        for number, time in enumerate(times, 1)
+        if (since is None or time >= since)
+        and (until is None or time < until)
+        and (before is None or number < before)
+        and (after is None or number > after)
+    ]
+    with closing(records.db), patch.object(audit_search, "SHORT_PERIOD_ROWS", short):
+        for time in times:
+            audit.add(records.db, audit.Entry(kind="reject", time=time))
+        rows = records.log(since=since, until=until, before=before, after=after)
+    assert [row.number for row in rows] == (wanted[::-1] if after is None else wanted)
+
+
+@pytest.mark.parametrize("query", [{"since": 0, "until": 9000}, {"since": 50, "until": 60, "before": 9000}])
+def test_a_page_of_a_period_reads_little_of_the_log(site, monkeypatch, query):
+    monkeypatch.setattr(audit_search, "SHORT_PERIOD_ROWS", 100)
+    records, thousands_of_steps = Records(site), []
+    with closing(records.db):
+        for time in range(5000):
+            audit.add(records.db, audit.Entry(kind="reject", time=time))
+        records.db.set_progress_handler(lambda: thousands_of_steps.append(1), 1000)
+        assert len(records.log(**query, limit=10)) == 10
+    assert len(thousands_of_steps) < 5
 
 
 def test_a_mistyped_group_is_refused(records):
