@@ -155,4 +155,4 @@ class Console:
 
     async def everybody(self) -> list[Profile]:
         self.monitor.require_registry()
-        return await self.admin.list_people()
+        return await self.admin.list_people(brief=True)

@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import gc
 import socket
 import ssl
 from collections.abc import Iterator
@@ -30,6 +31,7 @@ def serve(site: Site) -> Iterator[None]:
         pass  # A state that is damaged, lost or cannot be written should stop the start.
     server = uvicorn.Server(_config(console))
     bus.every(LOOK_S, lambda: _check_files(console, server.config.ssl))
+    gc.freeze()  # Or an export's garbage would have the collector walk every library again and again.
     with _listen(site) as listener, bus:
         serving = asyncio.run_coroutine_threadsafe(server.serve([listener]), bus.loop)
         try:

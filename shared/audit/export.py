@@ -75,8 +75,9 @@ def as_cell(seconds: float, zone: ZoneInfo) -> str:
 
 
 def _cells(row: AuditRow, zone: ZoneInfo) -> Iterable[object]:
+    when = datetime.fromtimestamp(row.time, zone).isoformat(" ", "seconds")
     written = {
-        "time": as_cell(row.time, zone),
+        "time": when[:19],
         "reason": words.reason(row),
         "evidence": "; ".join(f"{modality} {value:g}" for modality, value in row.evidence.items()),
         "erased": "yes" * row.erased,
@@ -86,6 +87,6 @@ def _cells(row: AuditRow, zone: ZoneInfo) -> Iterable[object]:
         "changes": " | ".join(map(words.change, row.changes)),
         "what": words.what(row),
         # It tells apart the two times of an hour that the end of daylight saving repeats.
-        "zone": f"UTC{datetime.fromtimestamp(row.time, zone):%z}",
+        "zone": f"UTC{when[19:].replace(':', '')}",
     }
     return (vars(row) | written).values()

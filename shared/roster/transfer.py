@@ -20,7 +20,7 @@ async def preview(admin: Admin, sheet: Sheet, answers: Mapping[str, str]) -> Pla
     group_keys = {group.name: group.key for group in (await admin.ask(p.GET_RULES, p.Nothing())).groups}
     groups = list(group_keys)
     columns = await asyncio.to_thread(assign_columns, sheet, answers, groups)
-    people = [] if columns.questions else await admin.list_people()
+    people = [] if columns.questions else await admin.list_people(brief=True)
     plan = await asyncio.to_thread(plan_import, sheet, columns, people, groups, admin.settings.card_bits)
     plan.group_keys = group_keys
     numbers = [number for entry in plan.entries for number in entry.cards]

@@ -17,15 +17,15 @@ router = APIRouter()
 
 
 def draw(console: Console) -> dict[str, str]:
-    monitor = console.monitor
-    facts = [f"{door}:{fact}" for door, status in monitor.doors().items() for fact in status.facts]
+    monitor, doors = console.monitor, console.monitor.doors()
+    facts = [f"{door}:{fact}" for door, status in doors.items() for fact in status.facts]
     drawn: dict[str, str] = {"alarms": draw_alarms(console), "facts": " ".join(facts)}
     if not console.can("/"):
         return drawn
     services, screens = monitor.services(), {screen.door for screen in console.pairings.everything()}
     drawn["recent"] = render(console, "live/recent.html", rows=monitor.recent())
-    drawn["services"] = render(console, "live/services.html", services=services, doors=monitor.doors())
-    for door, status in monitor.doors().items():
+    drawn["services"] = render(console, "live/services.html", services=services, doors=doors)
+    for door, status in doors.items():
         state = status.state
         values = {
             "door": door,
