@@ -16,9 +16,9 @@ import httpx
 
 from doorward.bus import procedures as p
 from doorward.bus.errors import Problem
-from doorward.lab.bench.console import DOORS, signed_in
 from doorward.lab.bench.figures import Figure, Target
 from doorward.lab.bench.inputs import Inputs
+from doorward.lab.bench.workplace import DOORS, signed_in
 from doorward.lab.simulated_site import SimulatedSite
 from doorward.lab.soak.checks import chain_faults
 from doorward.shared.site.units import Unit

@@ -11,10 +11,10 @@ import psutil
 from doorward.bus.errors import Problem
 from doorward.bus.permissions import OperatorRole
 from doorward.lab.bench.commands import run_doorward
-from doorward.lab.bench.console import signed_in
 from doorward.lab.bench.figures import Figure, Target
 from doorward.lab.bench.inputs import Inputs
 from doorward.lab.bench.timing import peak_mb, wall_s
+from doorward.lab.bench.workplace import signed_in
 from doorward.services.console.tokens import Tokens
 from doorward.shared.site.admin import shell_operator
 

@@ -26,7 +26,7 @@ from doorward.lab.bench import (
     touch,
     usb_reader,
 )
-from doorward.lab.bench.figures import Figure, Peer
+from doorward.lab.bench.figures import Figure
 from doorward.lab.bench.inputs import Inputs
 
 Part = Callable[[Inputs], Iterator[Figure]]
@@ -54,7 +54,7 @@ def choose(names: Sequence[str], command_names: Sequence[str]) -> dict[str, Part
         "start-up": partial(commands.start_up, command_names),
         "commands": commands.commands,
         "lab": evaluation.lab,
-        "console": _console,
+        "console": console.console,
         "api": api.api,
     }
     if unknown := [name for name in names if name not in parts]:
@@ -67,9 +67,3 @@ def on_one_thread(data: Path | None, *, quick: bool) -> Iterator[Inputs]:
     cv2.setNumThreads(1)
     with threadpool_limits(1), TemporaryDirectory(prefix="doorward-") as scratch:
         yield Inputs(data, Path(scratch), quick)
-
-
-def _console(inputs: Inputs) -> Iterator[Figure]:
-    small, large = (f"{people:,} people and {rows:,} rows" for people, rows in console.SIZES)
-    for work, (small_ms, large_ms) in console.measure(inputs.repeats(15)).items():
-        yield Figure(f"{work}, with {large}", large_ms, "ms", Peer(small, small_ms))

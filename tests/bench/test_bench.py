@@ -4,7 +4,8 @@ from typer.testing import CliRunner
 
 from doorward.bus.errors import Problem
 from doorward.cli.main import app
-from doorward.lab.bench import galleries, peers
+from doorward.lab.bench import console, galleries, peers
+from doorward.lab.bench.features import FEATURES
 from doorward.lab.bench.figures import Figure, Peer, Target
 from doorward.lab.bench.timing import in_turns
 from doorward.shared.samples import Refusal
@@ -68,6 +69,16 @@ def test_it_runs_on_generated_samples_and_names_a_missing_peer(bench, monkeypatc
         [row] = [line for line in result.output.splitlines() if line.startswith(modality)]
         assert "pip install neurokit2" in row
         assert "not measured" in row
+
+
+def test_the_console_and_the_api_take_every_request_in_the_table_of_features(
+    bench, tool, models, monkeypatch
+):
+    tool("mosquitto")
+    monkeypatch.setattr(console, "TRIES", {"console": 1, "api": 1})
+    result = bench("console", "--quick")
+    assert result.exit_code == 0, result.output
+    assert result.output.count(" ms") == sum(bool(one.console) + bool(one.api) for one in FEATURES)
 
 
 def test_an_unknown_part_names_the_choices(bench):
