@@ -36,7 +36,7 @@ def compare(
 
     from doorward.lab.evaluation.compare import COLUMNS, compare_list, compare_two
     from doorward.lab.evaluation.scoring import Matcher
-    from doorward.shared.readers.tables import format_table, write_table
+    from doorward.shared.readers.writers import format_table, write_table
 
     matcher = Matcher(
         modality, algorithm, options.hints(dpi, rate, channel, aloud=not pairs), liveness, cores

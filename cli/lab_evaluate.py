@@ -13,7 +13,7 @@ from doorward.cli import lab_options as options
 if TYPE_CHECKING:
     from doorward.lab.evaluation.blocks import Data
     from doorward.lab.evaluation.evaluate import Plan
-    from doorward.lab.evaluation.score_files.read import Reading
+    from doorward.lab.evaluation.score_files.read import ScoreOptions
     from doorward.lab.evaluation.scored import Scored
     from doorward.lab.evaluation.scoring import Matcher
 
@@ -72,7 +72,7 @@ def evaluate(
     from doorward.lab.evaluation import report as reports
     from doorward.lab.evaluation.blocks import print_blocks
     from doorward.lab.evaluation.evaluate import plan
-    from doorward.lab.evaluation.score_files.read import Reading
+    from doorward.lab.evaluation.score_files.read import ScoreOptions
     from doorward.lab.evaluation.score_files.write import WRITERS, files_of
     from doorward.lab.evaluation.scoring import Matcher
     from doorward.lab.evaluation.summary import summarise
@@ -92,7 +92,7 @@ def evaluate(
             "--algorithm, --protocol, --pairs, --folds and --liveness need a modality and samples"
         )
     else:
-        work = _on_files([*map(Path, words)], genuine, impostor, Reading(distances, column, pattern))
+        work = _on_files([*map(Path, words)], genuine, impostor, ScoreOptions(distances, column, pattern))
 
     if scores_format != "csv" and not scores:
         raise BadParameter("--scores-format needs --scores FILE")
@@ -145,7 +145,7 @@ def _on_samples(plan: "Plan", matchers: "list[Matcher]") -> _Work:
     return _Work({matcher.name: partial(run, matcher) for matcher in matchers}, data)
 
 
-def _on_files(paths: list[Path], genuine: Path | None, impostor: Path | None, reading: "Reading") -> _Work:
+def _on_files(paths: list[Path], genuine: Path | None, impostor: Path | None, said: "ScoreOptions") -> _Work:
     from doorward.lab.evaluation.blocks import Data
     from doorward.lab.evaluation.score_files.read import read_scores, read_two_lists
 
@@ -153,9 +153,9 @@ def _on_files(paths: list[Path], genuine: Path | None, impostor: Path | None, re
         raise BadParameter(
             "give a modality and its samples, files of scores, or both --genuine and --impostor"
         )
-    runs: list[tuple[Path, Callable[[], Scored]]] = [(p, partial(read_scores, p, reading)) for p in paths]
+    runs: list[tuple[Path, Callable[[], Scored]]] = [(p, partial(read_scores, p, said)) for p in paths]
     if genuine and impostor:
-        runs.append((genuine, partial(read_two_lists, genuine, impostor, reading)))
+        runs.append((genuine, partial(read_two_lists, genuine, impostor, said)))
         paths = [*paths, genuine, impostor]
     names = [path.stem.removesuffix("-genuine") for path, _ in runs]
     if len(set(names)) < len(names):

@@ -17,7 +17,7 @@ from doorward.lab.people import faces
 from doorward.lab.people.generators import GENERATORS
 from doorward.lab.simulated_site import SimulatedSite, door_settings, make_site
 from doorward.shared.matching.tuning import save_tuning
-from doorward.shared.readers.recordings import write_signal
+from doorward.shared.readers.writers import write_signal
 from doorward.shared.samples import Image, Sample
 from doorward.shared.site import plugins
 from doorward.shared.site.folder import Site

@@ -12,7 +12,8 @@ from doorward.bus.errors import Problem
 from doorward.lab.evaluation.blocks import Data
 from doorward.lab.evaluation.outcomes import RELAXED, Confusion, Result
 from doorward.lab.manifest import Manifest
-from doorward.shared.readers.tables import read_table, write_table
+from doorward.shared.readers.tables import read_table
+from doorward.shared.readers.writers import write_table
 from doorward.shared.site.policy import Policy
 
 COLUMNS = ("attempt", "outcome", "person", "reason", "ms")

@@ -96,7 +96,7 @@ def save_sample(path: Path, sample: Sample, modality: str) -> str:
 
 def _write(path: Path, sample: Sample, modality: str) -> str:
     if isinstance(sample, Signal):
-        from doorward.shared.readers.recordings import write_signal
+        from doorward.shared.readers.writers import write_signal
 
         write_signal(path, sample, modality)
         return f"{len(sample.values) / sample.rate_hz:.1f} s at {sample.rate_hz:g} Hz"

@@ -14,7 +14,7 @@ from doorward.lab.bench.figures import Figure, Peer, Target
 from doorward.lab.bench.inputs import PUBLIC, Inputs
 from doorward.lab.bench.rig import MODALITIES, open_rig
 from doorward.lab.bench.timing import wall_s
-from doorward.shared.readers.tables import write_table
+from doorward.shared.readers.writers import write_table
 
 DOORWARD = ("-m", "doorward.cli")
 

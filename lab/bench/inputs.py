@@ -9,7 +9,7 @@ import cv2
 from doorward.lab.evaluation.datasets import scan
 from doorward.lab.people import faces
 from doorward.lab.people.generators import GENERATORS
-from doorward.shared.readers.recordings import write_signal
+from doorward.shared.readers.writers import write_signal
 from doorward.shared.samples import Signal
 
 PUBLIC = {

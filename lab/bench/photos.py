@@ -14,7 +14,7 @@ from doorward.lab.bench.figures import Figure, Target
 from doorward.lab.bench.inputs import Inputs
 from doorward.lab.simulated_site import door_settings, make_site, run_simulated_site
 from doorward.ops.supervisor import core_units
-from doorward.shared.readers.tables import write_table
+from doorward.shared.readers.writers import write_table
 
 PHOTOS = 200
 

@@ -10,7 +10,7 @@ from doorward.bus.errors import Problem, cause_of
 from doorward.lab.evaluation.workers import run_jobs
 from doorward.lab.people import faces
 from doorward.lab.people.generators import GENERATORS
-from doorward.shared.readers.recordings import write_signal
+from doorward.shared.readers.writers import write_signal
 from doorward.shared.samples import Image, Sample, Signal
 
 VEIN_SHARE = 0.025

@@ -10,7 +10,7 @@ from cycler import cycler
 from matplotlib.figure import Figure
 
 from doorward.lab.evaluation.blocks import Plot
-from doorward.shared.readers.tables import format_table
+from doorward.shared.readers.writers import format_table
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

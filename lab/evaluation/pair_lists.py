@@ -10,7 +10,8 @@ import numpy as np
 from doorward.bus.errors import Problem
 from doorward.lab.evaluation.datasets import Dataset, find_owners, natural
 from doorward.lab.evaluation.protocols import Pairs
-from doorward.shared.readers.tables import MAX_BYTES, Row, decode, read_bytes, read_table
+from doorward.shared.readers.tables import MAX_BYTES, Row, read_table
+from doorward.shared.readers.text import Text, read_bytes
 
 _SAME = {
     **dict.fromkeys(("1", "+1", "true", "yes", "y", "same", "genuine", "mated", "target"), True),
@@ -33,8 +34,8 @@ def read_pairs_csv(path: Path, pattern: str | None = None) -> tuple[Dataset, Pai
 
 def read_lfw_pairs(path: Path, root: Path) -> tuple[Dataset, Pairs]:
     """Reads LFW's list: a line of counts, then `name n1 n2` for one person and `name1 n1 name2 n2` for two."""
-    text = decode(read_bytes(path, MAX_BYTES), str(path))
-    lines = [(number, words) for number, line in enumerate(text.splitlines(), 1) if (words := line.split())]
+    text = Text(str(path), read_bytes(path, MAX_BYTES))
+    lines = [(number, words) for number, line in enumerate(text.lines(), 1) if (words := line.split())]
     match lines[0][1] if lines else []:
         case [folds, each] if folds.isdecimal() and each.isdecimal():
             fold_count, fold_size = int(folds), 2 * int(each)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from doorward.bus.errors import Problem
-from doorward.shared.readers.tables import Row, read_table, write_table
+from doorward.shared.readers.tables import Row, read_table
+from doorward.shared.readers.writers import write_table
 
 MODES = {"E1": "no help", "E2": "tones", "E3": "instructions", "E4": "tones and instructions"}
 FORMAT = 1

@@ -11,7 +11,7 @@ from doorward.bus.errors import Problem
 from doorward.bus.records import AuditRow
 from doorward.shared.audit import words
 from doorward.shared.audit.late_rows import Log
-from doorward.shared.readers.tables import format_table
+from doorward.shared.readers.writers import format_table
 
 T = TypeVar("T")
 PER_REQUEST = 1000

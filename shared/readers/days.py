@@ -19,7 +19,7 @@ _MIDNIGHT = r"[T ]+(0?0:00(:00(\.0+)?)?|12:00(:00)? ?AM)$"
 
 def read_date(text: str, order: str | None = None) -> date:
     """Reads a date in any spelling that can mean only one day. `order` is what `settled_order` gave."""
-    readings = _readings(text)
+    readings = possible_dates(text)
     days = {readings[order]} if order in readings else set(readings.values())
     if len(days) > 1:
         raise Problem(f"{text!r} could be {min(days)} or {max(days)}; write it in that form")
@@ -36,10 +36,10 @@ def read_day(text: str, order: str | None = None) -> date | None:
 def settled_order(column: Iterable[str]) -> str | None:
     """Whether a column puts the day or the month first, if some of it needs to know, and the rest proves it."""
     numeric = {
-        text: orders for text in set(column) if (orders := {DAY_FIRST, MONTH_FIRST} & {*_readings(text)})
+        text: orders for text in set(column) if (orders := {DAY_FIRST, MONTH_FIRST} & {*possible_dates(text)})
     }
     proven = {order for orders in numeric.values() if len(orders) == 1 for order in orders}
-    is_needed = any(len({*_readings(text).values()}) > 1 for text in numeric)
+    is_needed = any(len({*possible_dates(text).values()}) > 1 for text in numeric)
     return proven.pop() if is_needed and len(proven) == 1 and _are_written_alike(numeric) else None
 
 
@@ -75,7 +75,7 @@ def read_seconds(text: str) -> float:
 
 def _fault(text: str) -> str:
     """Why a text is no date. One that reads well with the 1st in its day's place has only the wrong day."""
-    if _readings(re.sub(r"(?<!\d)(29|3\d)(?!\d)", "01", text, count=1)):
+    if possible_dates(re.sub(r"(?<!\d)(29|3\d)(?!\d)", "01", text, count=1)):
         return "is not in the calendar; that month has fewer days"
     if re.search(r"\d", text) and not re.search(r"\d{4}", text):
         return "is not a date with a four-digit year; write it like 2031-12-31"
@@ -83,7 +83,8 @@ def _fault(text: str) -> str:
 
 
 @lru_cache(maxsize=8192)
-def _readings(text: str) -> dict[str, date]:
+def possible_dates(text: str) -> dict[str, date]:
+    """The day that a text means in each order of day, month and year that can read it."""
     day = re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", re.sub(_MIDNIGHT, "", text))
     words, readings = " ".join(re.findall(r"[^\s,./-]+", day)), {}
     for order in _ORDERS:

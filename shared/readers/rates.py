@@ -1,23 +1,27 @@
 """Finds a table's sampling rate, in its title or in its column of times."""
 
 import re
+from collections.abc import Callable, Collection, Iterator
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from doorward.shared.readers.columns import VOLTS_ROW, number
+from doorward.shared.readers.layout import VOLTS_ROW
+from doorward.shared.readers.numbers import EITHER_MARK, Floats, number
 from doorward.shared.samples import Refusal, Signal
 
 MAX_SAMPLES = 10_000_000
 
-_NUMBER = r"(\d+(?:[.,]\d+)?)"
+_HERTZ = r"hz|h[eé]r?[tzc]|гц|герц|χερτζ|ヘルツ|赫|헤르츠|هرتز|הרץ|हर्ट|เฮิรตซ์"
+_FIGURE = r"(?:[1-9]\d{0,2}(?:[,' \xa0\u202f]\d{3})+(?:\.\d+)?(?!\d)|\d+(?:[.,]\d+)?)"
+_LABEL_AND_VALUE = re.compile(
+    rf'([^:=,;|\t]{{1,80}})(?:[:=,;|\t]["\s]*| (?={_FIGURE}\s*(?:k?hz|$)))({_FIGURE})\s*([^\s\d:=,;|"]*)'
+)
 _SAMPLING = re.compile(
-    r"(?:(?:sampl\w*|data)[ _]?(?:rate|freq)|abtast|messrate|chantillonnage|muestreo|campionamento|amostragem"
-    rf'|^\W*(?:fs\b|rate\b(?=.*hz)))[^\d,;\t]*[,;\t" ]*{_NUMBER}\s*(k?)(?!\d|[.,]\d|\s*ms)'
+    r"(sampl\w*|data)[ _]?(rate|fre)|^\W*fs\b|abtast|messrate|chantillon|muestreo|campiona|amostra"
 )
-_HERTZ = re.compile(
-    rf'[^,;\t]+[,;\t][" ]*{_NUMBER}\W*(k?)(?:hz|h[eé]r?[tzc]|гц|герц|χερτζ|ヘルツ|赫|헤르츠|هرتز|הרץ|हर्ट|เฮิรตซ์)'
-)
+_FILTER = re.compile(r"filt|pass|notch|cut|band|mains|\b[lh]pf?\b")
+_LEAST_UNLABELLED_HZ = 100  # Lower figures are more often a filter's, or the mains'.
 _UNITS_S = {
     r"ms|msecs?|millis(econds?)?": 1e-3,
     r"[uµμ\ufffd]s|micros(econds?)?": 1e-6,
@@ -30,24 +34,75 @@ _CLOCK_PERIODS_S = (3600, 12 * 3600, 24 * 3600)
 _COARSE_ROWS = 10
 
 
-def stated_rate_hz(title: list[str]) -> float | None:
-    """The rate that a title gives. In a watch's, it is the one figure in hertz, whatever its label says."""
-    found = [match for line in title if (match := _SAMPLING.search(line.lower()))]
-    if not found and any(map(VOLTS_ROW.fullmatch, title)):
-        found = [match for line in title if (match := _HERTZ.match(line.lower())) and number(match[1]) >= 200]
-    rates_hz = {number(match[1]) * (1000 if match[2] else 1) for match in found}
-    return rates_hz.pop() if len(rates_hz) == 1 and min(rates_hz) >= _PLAUSIBLE_HZ[0] else None
+class Rate(NamedTuple):
+    hz: float
+    is_guess: bool
 
 
-def check_length(samples: float) -> None:
+def check_length(samples: float, cause: str = "longer") -> None:
     if samples > MAX_SAMPLES:
-        raise Refusal(f"longer than the limit of {MAX_SAMPLES:,} samples")
+        raise Refusal(f"{cause} than the limit of {MAX_SAMPLES:,} samples")
 
 
-def on_clock(
-    values: NDArray[np.float64], times: NDArray[np.float64], name: str, given_hz: float | None
-) -> Signal | None:
-    """Takes the rate from a time column, and puts NaN for lost rows. None if the times do not show the rate."""
+def differ(a_hz: float, b_hz: float) -> bool:
+    return abs(a_hz / b_hz - 1) > 0.01
+
+
+def timed_signal(
+    values: Floats,
+    times: tuple[str, Floats] | None,
+    title: Collection[str],
+    given_hz: float | None,
+    tell: Callable[[str], None],
+) -> Signal:
+    """Gives the values their rate: one that the times or else the title state, then `given_hz`, then a guess."""
+    by_title, by_times = _title_rate(title), None
+    if times:
+        stated_hz = by_title.hz if by_title and not by_title.is_guess else given_hz
+        values, by_times = _spread_over_times(values, *times, stated_hz)
+    found = min(filter(None, (by_times, by_title)), key=lambda rate: rate.is_guess, default=None)
+    if given_hz and (not found or found.is_guess):
+        if found and differ(found.hz, given_hz):
+            tell(f"read at the {given_hz:g} Hz of --rate, though it looks like {found.hz:g} Hz")
+        return Signal(values.astype(np.float32), given_hz)
+    if found:
+        return Signal(values.astype(np.float32), found.hz)
+    for line in title:
+        if re.search(rf"\d\W*k?({_HERTZ})", line.lower()) or _SAMPLING.search(line.lower()):
+            raise Refusal(f"cannot tell its sampling rate from {line[:80]!r}: give --rate")
+    raise Refusal("it does not state its sampling rate: give --rate")
+
+
+def _title_rate(title: Collection[str]) -> Rate | None:
+    """The figure that is labelled as the sampling rate, or else in any language the one figure in hertz."""
+    labelled, unlabelled = set(), set()
+    for label, hz, in_hertz in _figures(title):
+        if _SAMPLING.search(label) or (in_hertz and re.match(r"\W*rate\b", label)):
+            labelled.add(hz)
+        elif in_hertz and hz >= _LEAST_UNLABELLED_HZ and not _FILTER.search(label):
+            unlabelled.add(hz)
+    rates_hz = labelled or unlabelled
+    if len(rates_hz) != 1 or min(rates_hz) < _PLAUSIBLE_HZ[0]:
+        return None
+    return Rate(min(rates_hz), is_guess=not labelled and not any(map(VOLTS_ROW.fullmatch, title)))
+
+
+def _figures(title: Collection[str]) -> Iterator[tuple[str, float, bool]]:
+    """Each figure that could be a rate: its label, its value in hertz, and whether it names that unit."""
+    for line in title:
+        for label, figure, unit in _LABEL_AND_VALUE.findall(line[:1000].lower()):
+            is_kilo = re.fullmatch(r"k(hz|sps|s/s|iloh\w+)?\W*", unit) or "khz" in label
+            hz = number(figure) * (1000 if is_kilo else 1)
+            if hz < _PLAUSIBLE_HZ[0] and EITHER_MARK.fullmatch(figure):
+                hz = round(hz * 1000)
+            if not any(re.fullmatch(words, unit) for words in _UNITS_S):
+                yield label, hz, bool(re.match(rf"\W?k?({_HERTZ})", unit) or re.search(r"\bk?hz\b", label))
+
+
+def _spread_over_times(
+    values: Floats, heading: str, times: Floats, stated_hz: float | None
+) -> tuple[Floats, Rate | None]:
+    """Puts NaN for lost rows, and gives the rate if the times show it."""
     steps = np.diff(times)
     for period in _CLOCK_PERIODS_S:  # A clock's face starts again, as at midnight.
         steps[(steps < 0) & (steps + period > 0) & (steps + period < 600)] += period
@@ -56,7 +111,7 @@ def on_clock(
     # Several rows may share a time, so what counts is the rows and the time from each tick to the next.
     ticks = np.flatnonzero(steps)
     if len(ticks) < min(2, len(values) - 1) or not len(ticks):
-        return None
+        return values, None
     spans, rows = steps[ticks], np.diff(ticks, prepend=-1)
     coarse = np.median(rows[1:]) > _COARSE_ROWS if len(ticks) > 1 else False
     # Rounded times step unevenly, so only a clear jump is a gap.
@@ -64,25 +119,25 @@ def on_clock(
     whole = ~jumps
     if coarse:  # The first tick began before the recording did, and others may have lost rows.
         whole &= (rows > 0.9 * np.median(rows[1:])) & (ticks > ticks[0])
-    step = spans[whole].sum() / rows[whole].sum() if whole.any() else 0
-    if not step or not (unit_s := _time_unit_s(name, step)):
-        return None
-    rate_hz = float(f"{1 / (step * unit_s):.6g}")
-    if coarse and given_hz and abs(given_hz / rate_hz - 1) < 0.05:  # Counting rows is less exact.
-        rate_hz = given_hz
-    check_length(spans.sum() / step)
+    if not whole.any():
+        return values, None
+    step = spans[whole].sum() / rows[whole].sum()
+    check_length(spans.sum() / step, "its times, with the jumps in them, span more")
     advances = np.ones(len(values), np.intp)
     advances[ticks[jumps] + 1] += np.maximum(np.rint(spans / step) - rows, 0)[jumps].astype(np.intp)
-    spread = np.full(advances.sum(), np.nan, np.float32)
+    spread = np.full(advances.sum(), np.nan)
     spread[advances.cumsum() - 1] = values
-    return Signal(spread, rate_hz)
+    rate = _step_rate(heading, step)
+    if rate and coarse and stated_hz and abs(stated_hz / rate.hz - 1) < 0.05:  # Counting rows is less exact.
+        rate = Rate(stated_hz, is_guess=False)
+    return spread, rate
 
 
-def _time_unit_s(name: str, step: float) -> float | None:
-    for words, unit_s in _UNITS_S.items():
-        if re.search(rf"(?<![a-z:])({words})(?![a-z])", name):
-            return unit_s
-    if step == 1:  # Milliseconds, or a count of samples?
-        return None
+def _step_rate(heading: str, step: float) -> Rate | None:
+    """Where no unit is named, small fractions can only be seconds. Larger steps may be any counter's ticks."""
+    named = [s for words, s in _UNITS_S.items() if re.search(rf"(?<![a-z:])({words})(?![a-z])", heading)]
     low_hz, high_hz = _PLAUSIBLE_HZ
-    return next((unit for unit in (1, 1e-3, 1e-6, 1e-9) if low_hz <= 1 / (step * unit) <= high_hz), None)
+    fitting = [s for s in (1, 1e-3, 1e-6, 1e-9) if step != 1 and low_hz * s <= 1 / step <= high_hz * s]
+    if not (units_s := named or fitting):
+        return None
+    return Rate(float(f"{1 / (step * units_s[0]):.6g}"), is_guess=not named and units_s != [1])

@@ -7,6 +7,7 @@ from pathlib import Path
 from doorward.shared.readers.templates import refuse_template_file
 from doorward.shared.samples import Sample
 
+PICTURE_MODALITIES = frozenset({"fingerprint", "face", "vein"})
 SIGNAL_MODALITIES = frozenset({"ecg", "pulse"})
 SIGNAL_SUFFIXES = frozenset({".txt", ".csv", ".tsv", ".hea", ".dat", ".wfdb", ".edf"})
 
@@ -20,7 +21,7 @@ class Hints:
     rate_hz: float | None = None
     channel: str | None = None
     tell: Callable[[str], None] | None = None
-    """Is told which channel a number picked, since it may be a heading's or a place."""
+    """Is told which channel a number picked, and when `rate_hz` and the file disagree."""
 
 
 NO_HINTS = Hints()
@@ -28,8 +29,10 @@ NO_HINTS = Hints()
 
 def read_sample(path: Path, modality: str, hints: Hints = NO_HINTS) -> Sample:
     """Reads a picture or a recording, or raises a `Refusal` that names the file and the cause."""
+    # Only for a plug-in's modality does the file's name say which it is.
+    named_as_signal = modality not in PICTURE_MODALITIES and path.suffix.lower() in SIGNAL_SUFFIXES
     # Imported here so that a sensor needs only the libraries of its own kind of sample.
-    if modality in SIGNAL_MODALITIES or path.suffix.lower() in SIGNAL_SUFFIXES:
+    if modality in SIGNAL_MODALITIES or named_as_signal:
         from doorward.shared.readers.recordings import read_signal
 
         refuse_template_file(path)

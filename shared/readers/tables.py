@@ -1,29 +1,82 @@
-"""Reads tables as people save them, be they lists or recordings, and writes CSV that no spreadsheet runs."""
+"""Reads the rows of any table: a list, a roster, a recording or a file of scores.
+
+A list is found here by its headings. A table of numbers may have none, and `layout` finds it by its rows.
+"""
 
 import csv
-import io
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice, product
+from itertools import product
 from pathlib import Path
 
-import webencodings
-
-from doorward.bus.errors import Problem, cause_of
+from doorward.bus.errors import Problem
+from doorward.shared.readers.text import Text, read_bytes
+from doorward.shared.readers.writers import unguarded
 
 MAX_BYTES = 200_000_000
 MAX_ROWS = 2_000_000
 MAX_TITLE_ROWS = 50
-SEPARATORS = ",;\t|"
+MISSING = frozenset({"", "-", "na", "n/a", "none", "null", "#n/a", "#div/0!", "#value!"})
+"""What stands for a number that is missing, in lower case."""
 
 Record = tuple[int, list[str]]
-"""The line on which a row starts, and its cells."""
+"""The line on which a row starts, and its cells without surrounding space."""
 
-# Leading apostrophes are part of the pattern, so that adding one and taking it off again loses nothing.
-_FORMULA = re.compile(r"'*\s*[=+\-@]")
-# Scripts read numbers and plain file names back, and neither can call anything in a spreadsheet.
-_HARMLESS = re.compile(r"-\d+(\.\d+)?(e[-+]?\d+)?|-inf|[-+@][\w\-./\\ ]*\.[A-Za-z]\w*")
+
+@dataclass(frozen=True)
+class Table:
+    text: Text
+    separator: str
+    """A space stands for any run of spaces and tabs."""
+    headings: list[str]
+    """As written. Empty if there is no header."""
+    first_line: int
+    width: int
+    numeric: Sequence[int] = ()
+    """The columns that are known to hold numbers."""
+
+    def records(self, max_rows: int, *, pad: bool = True, keep_empty: bool = False) -> Iterator[Record]:
+        """The rows, each of `width` cells, without comments or the repeated header of files that were joined.
+
+        A short row is refused unless `pad` is set. `keep_empty` is for a table in which an empty row is a gap.
+        """
+        header, width = [*map(column_name, self.headings)], self.width
+        first_heading = self.headings[0] if self.headings else None
+        rows, count = _split_rows(self.text, self.separator, self.first_line), 0
+        for line, cells in rows:
+            if not (content := "".join(cells).strip(",;")):
+                if not (keep_empty and (cells or width == 1)):
+                    continue
+                cells = [""] * width
+            elif (content[0] == "#" and self._is_comment(cells)) or (
+                cells[0] == first_heading and [*map(column_name, cells[: len(header)])] == header
+            ):
+                continue
+            elif len(cells) != width:
+                if pad and self.separator == " " and len(cells) < width and not any(row for _, row in rows):
+                    return  # A logger was stopped in the middle of its last line.
+                cells = self._fitted(line, cells, pad)
+            if (count := count + 1) > max_rows:
+                raise Problem(f"{self.text.name}: more than {max_rows:,} rows; split it")
+            yield line, [*map(unguarded, cells)] if "'" in content else cells
+
+    def _is_comment(self, cells: list[str]) -> bool:
+        """A name may start with # too, so under a heading of text, a line with further cells is a row."""
+        may_be_name = self.headings and 0 not in self.numeric and (cells[0], self.separator) != ("#", " ")
+        return is_marked_as_comment(cells[0]) and not (may_be_name and any(cells[1:]))
+
+    def _fitted(self, line: int, cells: list[str], pad: bool) -> list[str]:
+        extra = "".join(cells[self.width :])
+        is_remark = pad and self.separator == " " and extra[:1].isalpha()  # As loggers mark an event.
+        if extra and not is_remark:
+            cause = f"more values than named columns; put quotes around any with a {self.separator!r}"
+            raise self.text.problem(line, cause)
+        # Between spaces, nothing shows which cell is the missing one.
+        if len(cells) < self.width and (self.separator == " " or not pad):
+            cause = f"{len(cells)} value(s), where the table has {self.width}; write NaN for a missing number"
+            raise self.text.problem(line, cause)
+        return (cells + [""] * self.width)[: self.width]
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,122 +107,34 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
 def parse_table(data: bytes, name: str, required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
     """Reads an upload, which messages call `name`, as `read_table` reads a file."""
     wanted = [*required, *optional]
-    header_line, headings, records = parse_cells(data, name, wanted)
-    header = [column_name(heading) for heading in headings]
+    table = find_list(Text(name, data), wanted)
+    header = [*map(column_name, table.headings)]
     if missing := [column for column in required if column not in header]:
         raise Problem(f"{name}: no column {missing[0]!r}; the header must name {', '.join(required)}")
     if twice := [column for column in wanted if header.count(column) > 1]:
-        raise Problem(f"{name}, line {header_line}: two columns are called {twice[0]!r}")
+        raise table.text.problem(table.first_line - 1, f"two columns are called {twice[0]!r}")
     places = {column: header.index(column) for column in wanted if column in header}
     absent = dict.fromkeys(wanted, "")
     return [
-        Row(name, line, absent | {column: cells[at] for column, at in places.items() if at < len(cells)})
-        for line, cells in records
+        Row(name, line, absent | {column: cells[at] for column, at in places.items()})
+        for line, cells in table.records(MAX_ROWS)
     ]
 
 
-def parse_cells(data: bytes, name: str, expected: Collection[str]) -> tuple[int, list[str], Iterator[Record]]:
-    """Gives the header's line, its headings as written, and the records below. `expected` columns find the header."""
-    text = decode(data, name)
-    if not (lines := first_lines(text, MAX_TITLE_ROWS + 1)):
-        raise Problem(f"{name}: the file is empty")
+def find_list(text: Text, expected: Collection[str]) -> Table:
+    """Takes for the header the line, and the separator, that give the most of the `expected` columns."""
+    head = text.head(MAX_TITLE_ROWS + 1)
 
     def likeness(place: tuple[int, str]) -> tuple[int, bool]:
-        names = {*map(column_name, split(lines[place[0]], place[1]))} - {""}
+        names = {*map(column_name, split(head[place[0]], place[1]))} - {""}
         return len(names.intersection(expected)), len(names) > 1
 
-    header_line, separator = max(product(lines, SEPARATORS), key=likeness)
-    records = read_records(text, separator, header_line, f"{name}, ")
-    _, headings = next(records)
-    return header_line, headings, _body(records, name, separator, [*map(column_name, headings)])
-
-
-def _body(records: Iterable[Record], name: str, separator: str, header: list[str]) -> Iterator[Record]:
-    rows = ((line, cells) for line, cells in records if cells and not _is_header(cells, header))
-    for count, (line, cells) in enumerate(rows, 1):
-        if len(cells) > len(header):
-            raise Problem(
-                f"{name}, line {line}: more values than named columns; put quotes around any with a {separator!r}"
-            )
-        if count > MAX_ROWS:
-            raise Problem(f"{name}: more than {MAX_ROWS:,} rows; split it")
-        yield line, [_unguarded(cell) for cell in cells]
-
-
-def write_table(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    """Writes a CSV file, with an empty cell for None."""
-    try:
-        with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            _write(file, columns, rows)  # Row by row, since an evaluation writes millions.
-    except OSError as error:
-        raise Problem(f"{path}: {cause_of(error)}") from error
-
-
-def format_table(columns: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
-    """Gives the text that `write_table` would write, for a download."""
-    _write(text := io.StringIO(newline=""), columns, rows)
-    return text.getvalue()
-
-
-def _write(file: io.TextIOBase, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    writer = csv.writer(file)
-    writer.writerow(columns)
-    writer.writerows([_guarded(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
-
-
-def _guarded(text: str) -> str:
-    return f"'{text}" if _FORMULA.match(text) and not _HARMLESS.fullmatch(text) else text
-
-
-def _unguarded(text: str) -> str:
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
-
-
-def read_bytes(path: Path, limit: int) -> bytes:
-    try:
-        with path.open("rb") as file:
-            data = file.read(limit + 1)
-    except OSError as error:
-        raise Problem(f"{path}: {cause_of(error)}") from error
-    if len(data) > limit:
-        raise Problem(f"{path}: larger than the limit of {limit // 10**6} MB; split it")
-    return data
-
-
-def decode(data: bytes, name: str, errors: str = "strict") -> str:
-    """Reads UTF-8, or the UTF-16 that a byte order mark announces. No encoding is ever guessed."""
-    try:
-        return str(webencodings.decode(data, "utf-8", errors)[0])
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise Problem(f'{name}, line {line}: not UTF-8 text; save the file as "CSV UTF-8"') from error
-
-
-def first_lines(text: str, count: int) -> dict[int, str]:
-    """The starts of the first lines that hold anything, by their numbers. They show a table's layout."""
-    lines = enumerate(io.StringIO(text[:2_000_000], newline=""), 1)
-    return dict(islice(((n, line[:10_000].rstrip()) for n, line in lines if line.strip(" ,;\t\r\n")), count))
-
-
-def split(line: str, separator: str) -> list[str]:
-    """The cells of a line that may be a title, in which a stray quotation mark does no harm."""
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
-
-
-def read_records(text: str, separator: str, line: int, prefix: str = "") -> Iterator[Record]:
-    """Each record from `line` on, without its last empty cells. A mistake is told after `prefix`."""
-    skipped = line - 1
-    lines = islice(io.StringIO(text, newline=""), skipped, None)
-    # Strict, because an unclosed quote would otherwise swallow the rows below it without a word.
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    try:
-        for cells in reader:
-            while cells and not cells[-1].strip():
-                cells.pop()
-            yield line, [cell.strip() for cell in cells]
-            line = skipped + reader.line_num + 1
-    except csv.Error as error:
-        raise Problem(f"{prefix}line {line}: check the quotation marks ({error})") from error
+    line, separator = max(product(head, ",;\t|"), key=likeness)
+    _, headings = next(_split_rows(text, separator, line))
+    while headings and not headings[-1]:
+        headings.pop()
+    header_lines = 1 + "".join(headings).count("\n")
+    return Table(text, separator, headings, line + header_lines, len(headings))
 
 
 def column_name(cell: str) -> str:
@@ -177,6 +142,26 @@ def column_name(cell: str) -> str:
     return re.sub(r"[\s_-]+", "_", cell.strip('#" \t\r\n').casefold())
 
 
-def _is_header(cells: list[str], header: list[str]) -> bool:
-    """Files that were joined end to end repeat their header."""
-    return len(header) > 1 and column_name(cells[0]) == header[0] and [*map(column_name, cells)] == header
+def is_marked_as_comment(start: str) -> bool:
+    """A spreadsheet's errors, such as #N/A, start with the same sign."""
+    return start.startswith("#") and re.split(r"[\s,;|]", start.lower())[0] not in MISSING
+
+
+def split(line: str, separator: str) -> list[str]:
+    """The cells of a line that may be a title, in which a stray quotation mark does no harm."""
+    reader = csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True)
+    return [cell.strip() for cell in next(reader)]
+
+
+def _split_rows(text: Text, separator: str, first_line: int) -> Iterator[Record]:
+    lines, line = text.lines(first_line), first_line
+    if separator == " ":
+        lines = map(str.strip, map(str.expandtabs, lines))
+    # Strict, because an unclosed quote would otherwise swallow the rows below it without a word.
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        for cells in reader:
+            yield line, [*map(str.strip, cells)]
+            line = first_line + reader.line_num
+    except csv.Error as error:
+        raise text.problem(line, f"check the quotation marks ({error})") from error

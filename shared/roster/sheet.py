@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from doorward.bus.errors import Problem
 from doorward.bus.records import MAX_PEOPLE
-from doorward.shared.readers.tables import column_name, parse_cells
+from doorward.shared.readers.tables import MAX_ROWS, column_name, find_list
+from doorward.shared.readers.text import Text
 from doorward.shared.roster.headings import FIELDS
 
 MAX_BYTES = 10_000_000
@@ -29,19 +30,19 @@ def read_sheet(data: bytes, name: str) -> Sheet:
         raise Problem(f'{name}: this is a workbook; save it as "CSV UTF-8"')
     if data.count(b"\n") > 2 * MAX_PEOPLE:
         raise Problem(f"{name}: too many rows; a site holds at most {MAX_PEOPLE:,} people")
-    _, headings, records = parse_cells(data, name, [column_name(heading) for heading in FIELDS])
-    if len(headings) > MAX_COLUMNS:
+    table = find_list(Text(name, data), [column_name(heading) for heading in FIELDS])
+    if table.width > MAX_COLUMNS:
         raise Problem(f"{name}: more than {MAX_COLUMNS} columns")
-    if not (rows := dict(records)):
+    if not (rows := dict(table.records(MAX_ROWS))):
         raise Problem(
             f"{name}: no people found; it needs a row of headings, such as id and name, and rows below it"
         )
     columns: dict[str, list[str]] = {}
-    for at, written in enumerate(headings):
+    for at, written in enumerate(table.headings):
         heading = _shown(written) or f"column {at + 1}"
         while heading in columns:
             heading += f" (column {at + 1})"
-        columns[heading] = [cells[at] if at < len(cells) else "" for cells in rows.values()]
+        columns[heading] = [cells[at] for cells in rows.values()]
     return Sheet(name, list(rows), columns)
 
 

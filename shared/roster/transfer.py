@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from doorward.bus import procedures as p
 from doorward.bus.records import Person
-from doorward.shared.readers.tables import format_table
+from doorward.shared.readers.writers import format_table
 from doorward.shared.roster.columns import assign_columns
 from doorward.shared.roster.faces import FACE
 from doorward.shared.roster.plan import Plan, check_cards, plan_import

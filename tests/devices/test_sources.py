@@ -15,7 +15,7 @@ from doorward.lab.people.faces import face
 from doorward.lab.people.fingers import finger
 from doorward.lab.people.hearts import ecg, pulse
 from doorward.lab.people.veins import hand
-from doorward.shared.readers.recordings import write_signal
+from doorward.shared.readers.writers import write_signal
 from doorward.shared.site.plugins import source_type
 from doorward.shared.source import DeviceFault
 

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from pyeer.eer_stats import calculate_roc, get_eer_values
 
 from doorward.bus.errors import Problem
-from doorward.lab.evaluation.score_files import rows
-from doorward.lab.evaluation.score_files.read import Reading, read_scores
+from doorward.lab.evaluation.rates import REFUSED
+from doorward.lab.evaluation.score_files import table
+from doorward.lab.evaluation.score_files.read import ScoreOptions, read_scores
 
 TOY = ("--algorithm", "toy")
 PAIRS = [("1_1", "1_2", 0.75), ("2_1", "2_2", 0.5), ("1_1", "2_2", 0.25), ("2_1", "1_2", 0.625)]
@@ -32,7 +33,7 @@ def lines(row, header=None):
 def read(tmp_path):
     def read_text(text, **said):
         (tmp_path / "s.txt").write_text(text, encoding="utf-8")
-        return read_scores(tmp_path / "s.txt", Reading(**said))
+        return read_scores(tmp_path / "s.txt", ScoreOptions(**said))
 
     return read_text
 
@@ -72,7 +73,7 @@ def test_scores_as_people_save_them(read, text, people):
         ("score,distance,same\n1,0,1\n", "choose one with --column"),
         ("cosine,same\n0.5,1\n", "with --column"),
         ("score,match\n0.5,1\n0.1,0\n", "nothing says which pairs are genuine"),
-        ("score;same\n1,234;1\n900;0\n", "line 2: the mark in '1,234'"),
+        ("score;same\n1,234;1\n9;0\n", "line 2: the mark in '1,234'"),
         ("score;same\n1.234;1\n0,5;0\n", "line 2: the mark in '1.234'"),
         ("score,same\n0.5,1\nhigh,0\n", "line 3: 'high' is not a plain number"),
         ("score,same\n0.5,1\n0.1,2\n", "line 3: a label is 1 or 0"),
@@ -92,13 +93,20 @@ def test_doubt_gets_a_message(read, text, message):
         read(text)
 
 
+def test_a_file_of_scores_has_the_rules_of_every_table(read):
+    header = "enrol,probe,same,score\n"
+    scored = read(f'{header}\'-a,#b,1,"1,025"\n{header}#b,c,0,973\nc,d,0,-\n# done\n')
+    assert scored.names == ["#b", "-a", "c", "d"]
+    assert scored.scores.tolist() == [1025, 973, REFUSED]
+
+
 def test_what_powershell_saves_is_read(tmp_path):
     (tmp_path / "s.txt").write_text(lines("{sign} {score}"), encoding="utf-16", newline="\r\n")
-    assert read_scores(tmp_path / "s.txt", Reading()).scores.tolist() == [0.75, 0.5, 0.25, 0.625]
+    assert read_scores(tmp_path / "s.txt", ScoreOptions()).scores.tolist() == [0.75, 0.5, 0.25, 0.625]
 
 
 def test_too_many_rows_are_refused(read, monkeypatch):
-    monkeypatch.setattr(rows, "MAX_ROWS", 3)
+    monkeypatch.setattr(table, "MAX_ROWS", 3)
     with pytest.raises(Problem, match="more than 3 rows"):
         read(lines("{sign} {score}"))
 
@@ -111,7 +119,7 @@ def test_any_text_is_read_or_gets_a_message(tmp_path_factory, parts):
     path = tmp_path_factory.getbasetemp() / "any.txt"
     path.write_text("".join(parts))
     try:
-        scored = read_scores(path, Reading())
+        scored = read_scores(path, ScoreOptions())
     except Problem as problem:
         assert str(path) in str(problem)
     else:

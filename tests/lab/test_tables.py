@@ -1,5 +1,6 @@
 import csv
 import io
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given
@@ -7,8 +8,9 @@ from hypothesis import strategies as st
 
 from doorward.bus.errors import Problem
 from doorward.lab.manifest import read_manifest
-from doorward.shared.readers import tables
-from doorward.shared.readers.tables import format_table, parse_table
+from doorward.shared.readers import tables, text
+from doorward.shared.readers.tables import parse_table
+from doorward.shared.readers.writers import format_table
 
 
 def parse(data):
@@ -47,6 +49,17 @@ def test_however_it_was_saved_it_reads_the_same(text):
 def test_what_is_ambiguous_names_its_cause(data, message):
     with pytest.raises(Problem, match=message):
         parse(data)
+
+
+def test_a_comment_is_passed_over_but_a_name_may_start_like_one():
+    assert [row["name"] for row in parse("name,door_id\n#12,7\n#N/A\n# done\n")] == ["#12", "#N/A"]
+
+
+@given(st.sampled_from(["\n", "\r\n", "\r"]), st.sampled_from(["utf-8", "utf-16"]), st.integers(3, 9))
+def test_lines_are_whole_wherever_a_block_ends(ending, encoding, size):
+    lines = [f"{word}{ending}" for word in ("Núñez", "", "名前", "a\u2028b")]
+    with patch.object(text, "_BLOCK_BYTES", size):
+        assert [*text.Text("t", "".join(lines).encode(encoding)).lines()] == lines
 
 
 @pytest.mark.parametrize("limit", ["MAX_ROWS", "MAX_BYTES"])

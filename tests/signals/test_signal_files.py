@@ -5,14 +5,15 @@ from datetime import datetime, timedelta
 import edfio
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from doorward.services.console.drafts import decode_file
 from doorward.shared.readers import rates
 from doorward.shared.readers import recordings as files
-from doorward.shared.readers.recordings import read_signal, write_signal
-from doorward.shared.readers.samples import NO_HINTS
+from doorward.shared.readers.recordings import read_signal
+from doorward.shared.readers.samples import NO_HINTS, read_sample
+from doorward.shared.readers.writers import write_signal
 from doorward.shared.samples import Refusal, Signal
 from doorward.shared.sensing.frames import from_frame
 
@@ -127,12 +128,15 @@ def test_what_is_written_is_read_back(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "no rows of numbers"),
+        ("", "empty"),
+        ("time,ecg\n", "no rows of numbers"),
         ("time,pulse\n" + rows("{s},{v}"), "--channel"),
         (rows("{v}") + "oops\n" + rows("{v}"), "line 51"),
         ("time,pulse,ecg\n0,1,about 2\n" + rows("{s},1,{v}"), "line 2"),
         ("time,ecg\n" + rows("{s},{v}") * 2, "rise"),
         ("time,ecg\n" + rows("{s},{v}") + "1e9,0\n", "limit"),
+        ("time ecg resp\n" + rows("{s} {v} 9") + "0.2 9\n0.204 1 9\n", "line 52: 2 value"),
+        ("time,ecg\n" + rows("{s},{v}") + "0.2,1,025\n", "line 52: more values"),
         ("512,498\n511,497\n" * 9, "one number or two"),
     ],
 )
@@ -164,7 +168,7 @@ def test_the_makers_recordings(data):
 
 def test_too_many_rows_are_refused_before_any_is_parsed(read, monkeypatch):
     monkeypatch.setattr(rates, "MAX_SAMPLES", 100)
-    monkeypatch.delattr(files, "Columns")
+    monkeypatch.delattr(files, "TextRecording")
     for ending in ("\n", "\r"):
         with pytest.raises(Refusal, match="limit of 100 samples"):
             read(f"0{ending}" * 200, rate_hz=250)
@@ -238,10 +242,156 @@ def test_a_watch_states_its_rate_in_any_language(read, rate, unit, mark, rate_hz
 
 @pytest.mark.parametrize(
     "title",
-    ["Notch,50 Hz\nUnit,µV", "Low pass,250 Hz", "Rate: 72", "Sampling rate: 1,000 Hz", "Sample rate 40 ms"],
+    ["Notch,50 Hz\nUnit,µV", "Low pass,250 Hz", "Rate: 72", "Sample rate 40 ms"],
 )
 def test_other_figures_in_a_title_are_not_the_rate(read, title):
     assert read(f"{title}\n" + rows("{v}"), rate_hz=999).rate_hz == 999
+
+
+@pytest.mark.parametrize(
+    ("title", "rate_hz"),
+    [
+        ("Sampling rate of ADS1292: 500 Hz", 500),
+        ("Sampling rate of ADS1292 500 Hz", 500),
+        ("Sampling rate (channel 1): 500 Hz", 500),
+        ("Sample rate: 500 kept", 500),
+        ("Gain: 200, sample rate = 0.5 kHz, low pass: 150 Hz", 500),
+        ("Sample rate (kHz),1", 1000),
+        ("Sample rate: 2,048 Hz", 2048),
+        ("Abtastrate;1.000 Hz", 1000),
+        ("Meetfrequentie,128 hertz\nEenheid,µV", 128),
+        ("Samplingsfrekvens;512 Hz\nAvledning;I", 512),
+        ("Частота;512 Гц\nОтведение;I", 512),  # noqa: RUF001
+        ("Bemonsteringsfrequentie,512 hertz\nEenheid,microvolt", 512),
+    ],
+)
+def test_a_title_gives_the_rate(read, title, rate_hz):
+    assert read(f"{title}\n\n" + rows("{v}")).rate_hz == rate_hz
+
+
+@pytest.mark.parametrize(
+    "title", ["Low pass,250 Hz", "Taajuus,50 Hz", "A,200 Hz,B,400 Hz", "Sample rate: fast"]
+)
+def test_a_figure_that_is_not_trusted_is_quoted(read, title):
+    with pytest.raises(Refusal, match=f"from '{title}': give --rate"):
+        read(f"{title}\n" + rows("{v}"))
+
+
+def test_samsung_health_monitor(read):
+    title = (
+        "\ufeffName,A\nCreated time,2024-05-01 07:30:12\nAverage heart rate,61\nSampling rate,500.000 Hz\n"
+    )
+    signal = read(f"{title}\nLead,Lead I\nUnit,mV\n\n" + rows("{v}") + ",\n")
+    assert signal.rate_hz == 500
+    np.testing.assert_allclose(signal.values, VALUES, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("text", "rate_hz", "note"),
+    [
+        ("time,ecg\n" + rows("{ms},{v}"), 100, "the 100 Hz of --rate, though it looks like 250 Hz"),
+        ("Taajuus,250 Hz\n" + rows("{v}"), 100, "the 100 Hz of --rate, though it looks like 250 Hz"),
+        ("time,ecg\n" + rows("{s},{v}"), 250, "own rate of 250 Hz, not at the 100 Hz"),
+        ("time_ms,ecg\n" + rows("{ms},{v}"), 250, "own rate of 250 Hz, not at the 100 Hz"),
+        ("Sample rate: 250 Hz\n" + rows("{v}"), 250, "own rate of 250 Hz, not at the 100 Hz"),
+        ("fs = 125\ntime,ecg\n" + rows("{ms},{v}"), 125, "own rate of 125 Hz, not at the 100 Hz"),
+    ],
+)
+def test_a_given_rate_beats_only_a_guess_and_a_conflict_is_told(tmp_path, caplog, text, rate_hz, note):
+    (path := tmp_path / "a.csv").write_text(text)
+    told = []
+    assert read_signal(path, "ecg", 100, None, told.append).rate_hz == rate_hz
+    assert len(told) == 1 and note in told[0]
+    files._log_once.cache_clear()
+    for _ in range(2):
+        read_signal(path, "ecg", 100, None)
+    assert caplog.text.count(note) == 1
+
+
+@given(
+    values=st.lists(st.integers(-3000, 3000), max_size=20).map(lambda more: [1025, 973, 1128, 980, *more]),
+    mark=st.sampled_from(",.' \xa0"),
+    row=st.sampled_from(['{},"{}"', "{}\t{}", "{};{}", '"{1}"', "{1}"]),
+)
+def test_a_thousands_mark_is_settled_for_the_column(read, values, mark, row):
+    assume((mark, row) != (" ", "{1}"))
+    lines = [row.format(i, f"{value:,}".replace(",", mark)) for i, value in enumerate(values)]
+    assert read("\n".join([row.format("sample", "ecg"), *lines]), rate_hz=250).values.tolist() == values
+
+
+@pytest.mark.parametrize("cells", ["1.025 2 1.128", "1.025 973 1.12", "1,025 973 0,5", "1.025 1.973 1.128"])
+def test_marks_that_the_column_shows_to_be_decimal(read, cells):
+    values = [float(cell.replace(",", ".")) for cell in cells.split()]
+    np.testing.assert_allclose(
+        read("ecg\n" + cells.replace(" ", "\n"), rate_hz=250).values, values, rtol=1e-6
+    )
+
+
+@pytest.mark.parametrize("cells", ["1.025 12 1.128", "1,025 2048", "1,025 0.5", "1.025 999 " * 11])
+def test_a_mark_in_doubt_is_refused(read, cells):
+    with pytest.raises(Refusal, match=r"line 2: the mark in '1.025'"):
+        read("ecg\n" + cells.replace(" ", "\n"), rate_hz=250)
+
+
+@pytest.mark.parametrize(
+    ("headings", "modality", "channel"),
+    [
+        ("channel 0,channel 1,channel 2,marker", "ecg", "1"),
+        ("A0,A1,A2,A3", "ecg", "1"),
+        ("left,right,A7,A8", "ecg", "2"),
+        ("MLII,V1,V2,SpO2", "ecg", "2"),
+        ("leads_off,value,leadOff,ecg_status", "ecg", None),
+        ("pulse_rate,ir,PulseRate,Pulsfrequenz", "pulse", None),
+        ("impulse,PPG1,ppg_quality,ecg", "pulse", None),
+        ("leader,LeadII,lead_off,pleth", "ecg", None),
+    ],
+)
+def test_the_second_channel_is_the_one_meant(read, headings, modality, channel):
+    signal = read(f"time_s,{headings}\n" + rows("{s},5,{v},7,8"), modality, channel=channel)
+    np.testing.assert_allclose(signal.values, VALUES, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "gap_s"),
+    [
+        ("2024-03-31T01:59:{:06.3f}+01:00", "2024-03-31T03:00:{:06.3f}+02:00", 0),
+        ("2024-10-27 01:59:{:06.3f} -0330", "2024-10-27 05:30:{:06.3f}Z", 0),
+        ("01/02/24 11:59:{:06.3f} PM", "01/03/24 12:00:{:06.3f} AM", 0),
+        ("2024-01-01 09:59:{:06.3f}", "2024-01-02 10:00:{:06.3f}", 86_400),
+        ("31.01.24 23:59:{:06.3f}", "02.02.24 00:00:{:06.3f}", 86_400),
+        ("2024-01-01,09:59:{:06.3f}", "2024-01-02,10:00:{:06.3f}", 86_400),
+        ("9:59:{:06.3f} AM", "10:00:{:06.3f} PM", 43_200),
+    ],
+)
+def test_dates_and_zones_count(read, before, after, gap_s):
+    stamps = [before.format(59 + i / 25) for i in range(25)] + [after.format(i / 25) for i in range(25)]
+    signal = read("".join(f"{stamp},0.5\n" for stamp in stamps))
+    assert (signal.rate_hz, len(signal.values), np.isnan(signal.values).sum()) == (
+        25,
+        50 + 25 * gap_s,
+        25 * gap_s,
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("ecg\n1\n2\n\n\n5\n\n", [1, 2, None, None, 5]),
+        ('1\r\n2\r\n""\r\n-\r\n#N/A\r\n6', [1, 2, None, None, None, 6]),
+        ("ecg,resp\n1,9\n2,9\n,\n4,9\n,\n", [1, 2, None, 4]),
+        ("ecg\n\n1\n\n2\n\n3\n\n", [1, 2, 3]),
+        ("ecg\n1\n2\n# paused\n\ufeffecg\n3\n# done\n", [1, 2, 3]),
+        ("n ecg resp\n0 1 9\n1 2 9 touched\n2 3 9\n3 4", [1, 2, 3]),
+    ],
+)
+def test_which_rows_are_gaps(read, text, values):
+    np.testing.assert_array_equal(read(text, rate_hz=250).values, np.array(values, float))
+
+
+def test_a_finger_is_never_read_as_a_recording(tmp_path):
+    (tmp_path / "finger.txt").write_text(rows("{v}"))
+    with pytest.raises(Refusal, match=r"picture|image"):
+        read_sample(tmp_path / "finger.txt", "fingerprint")
 
 
 def test_withings_and_fitbit_keep_an_ecg_in_one_cell(read):
@@ -262,7 +412,7 @@ def test_a_number_picks_the_heading_that_bears_it(tmp_path, heading):
     np.testing.assert_allclose(read_signal(path, "pulse", None, "1", told.append).values, VALUES, atol=1e-6)
     assert told == [f"{path}: read the channel headed {heading.format(1)!r}"]
     with pytest.raises(Refusal, match=f"channels: {heading.format(0)}, {heading.format(1)}"):
-        read_signal(path, "pulse", None, "3")
+        read_signal(path, "pulse", None, "4")
 
 
 def test_wfdb_channels_have_rates_of_their_own_and_may_come_zipped(tmp_path):

@@ -5,7 +5,8 @@ from collections.abc import Collection, Sequence
 
 from doorward.bus.errors import Problem
 from doorward.lab.evaluation.pair_lists import is_same
-from doorward.lab.evaluation.score_files.numbers import is_score
+from doorward.shared.readers.numbers import is_number
+from doorward.shared.readers.tables import MISSING
 
 Roles = dict[str, int]
 """The place of each column that is read: `score`, and any of those in `_HEADINGS`."""
@@ -74,4 +75,4 @@ def by_values(columns: Sequence[Collection[str]], labelled: bool, place: str) ->
 
 def _mostly_scores(values: Collection[str]) -> bool:
     """A few bad values do not disqualify a column, so that the message can name their line."""
-    return sum(map(is_score, values)) > len(values) / 2
+    return sum(is_number(value) or value.lower() in MISSING for value in values) > len(values) / 2

@@ -12,7 +12,7 @@ from doorward.lab.evaluation.datasets import find_owners, natural
 from doorward.lab.evaluation.pair_lists import is_same
 from doorward.lab.evaluation.rates import Flags, Indices
 from doorward.lab.evaluation.score_files.columns import ADD_A_HEADER
-from doorward.lab.evaluation.score_files.table import ScoreTable, Words
+from doorward.lab.evaluation.score_files.table import ScoreTable, TextColumn
 
 SIDES = ("enrol", "probe")
 
@@ -27,24 +27,24 @@ class Samples:
 
 def samples_of(table: ScoreTable) -> Samples:
     """Numbers the samples in the order of their names, as an evaluation of a folder does."""
-    words, unnamed = table.words, Words([""], np.zeros(len(table.lines), np.int32))
-    has_people = all(f"{side}_person" in words for side in SIDES)
-    has_names = "probe" in words and (has_people or "enrol" in words)
+    texts, unnamed = table.texts, TextColumn([""], np.zeros(len(table.lines), np.int32))
+    has_people = all(f"{side}_person" in texts for side in SIDES)
+    has_names = "probe" in texts and (has_people or "enrol" in texts)
     sides = []
     for side in SIDES:
         for role, needed in ((side, has_names), (f"{side}_person", has_people)):
-            if needed and role in words and "" in words[role].distinct:
+            if needed and role in texts and "" in texts[role].distinct:
                 raise table.problem(
-                    np.argmax(words[role].of_row == words[role].distinct.index("")), f"{role} is empty"
+                    np.argmax(texts[role].of_row == texts[role].distinct.index("")), f"{role} is empty"
                 )
-        name, person = words.get(side, unnamed), words[f"{side}_person"] if has_people else unnamed
+        name, person = texts.get(side, unnamed), texts[f"{side}_person"] if has_people else unnamed
         people = len(person.distinct)
         found, of_row = np.unique(name.of_row.astype(np.int64) * people + person.of_row, return_inverse=True)
         keys = [
             (name.distinct[k // people].replace("\\", "/"), person.distinct[k % people])
             for k in found.tolist()
         ]
-        if side in words and not table.score_heading and has_people and len(keys) > len(name.distinct):
+        if side in texts and not table.score_heading and has_people and len(keys) > len(name.distinct):
             raise Problem(f"{table.path}: its columns are not in bob's order; {ADD_A_HEADER}")
         sides.append((keys, of_row))
     ordered = sorted({key for keys, _ in sides for key in keys}, key=lambda key: (natural(key[0]), key))
@@ -73,7 +73,7 @@ def one_owner(owners: list[str], samples: Samples) -> Flags:
 
 
 def genuine_pairs(table: ScoreTable, samples: Samples) -> Flags:
-    if not (labels := table.words.get("same")):
+    if not (labels := table.texts.get("same")):
         _check_spellings(table, samples.owners or [])
         return one_owner(samples.owners or [], samples)
     meanings = [is_same(label) for label in labels.distinct]

@@ -19,7 +19,7 @@ from doorward.lab.evaluation.scored import Scored
 
 
 @dataclass(frozen=True)
-class Reading:
+class ScoreOptions:
     """What the user has said of their files."""
 
     distances: bool | None = None
@@ -27,17 +27,17 @@ class Reading:
     pattern: str | None = None
 
 
-def read_scores(path: Path, reading: Reading) -> Scored:
+def read_scores(path: Path, options: ScoreOptions) -> Scored:
     """Reads a file with a row for each comparison, genuine or not."""
-    table = read_columns(path, reading.column)
+    table = read_columns(path, options.column)
     samples, layout = samples_of(table), table.layout
-    if "same" not in table.words and samples.owners is None:
-        rule, owners = owners_by_name(table, samples.names, reading.pattern)
+    if "same" not in table.texts and samples.owners is None:
+        rule, owners = owners_by_name(table, samples.names, options.pattern)
         samples, layout = replace(samples, owners=owners), f"{layout}; people by {rule}"
     pairs = Pairs(samples.enrol, samples.probe, genuine_pairs(table, samples), _folds(table))
     check_pairs(pairs, f"{path} ({layout})")
     if samples.names and samples.owners is None:
-        owners = owners_of(samples.names, pairs, reading.pattern)
+        owners = owners_of(samples.names, pairs, options.pattern)
         if np.array_equal(one_owner(owners, samples), pairs.same):
             samples = replace(samples, owners=owners)
     scored = Scored(
@@ -54,12 +54,12 @@ def read_scores(path: Path, reading: Reading) -> Scored:
         scored.notes.append(
             f"{path}: {own:,} pairs compare a sample with itself, which flatters the error rates."
         )
-    return _with_our_columns(_oriented(scored, [table], reading.distances), table)
+    return _with_our_columns(_oriented(scored, [table], options.distances), table)
 
 
-def read_two_lists(genuine: Path, impostor: Path, reading: Reading) -> Scored:
+def read_two_lists(genuine: Path, impostor: Path, options: ScoreOptions) -> Scored:
     """Reads genuine scores from one file and impostors' from another, as pyeer keeps them."""
-    tables = [read_columns(path, reading.column, labelled=True) for path in (genuine, impostor)]
+    tables = [read_columns(path, options.column, labelled=True) for path in (genuine, impostor)]
     same = np.repeat([True, False], [len(table.lines) for table in tables])
     nobody = np.zeros(len(same), np.int32)
     scored = Scored(
@@ -72,11 +72,11 @@ def read_two_lists(genuine: Path, impostor: Path, reading: Reading) -> Scored:
         names=None,
         owners=None,
     )
-    return _oriented(scored, tables, reading.distances)
+    return _oriented(scored, tables, options.distances)
 
 
 def _folds(table: ScoreTable) -> Indices | None:
-    folds = table.words.get("fold")
+    folds = table.texts.get("fold")
     return folds.of_row if folds and len(folds.distinct) > 1 else None
 
 
@@ -110,7 +110,7 @@ def _oriented(scored: Scored, tables: list[ScoreTable], distances: bool | None) 
 
 def _with_our_columns(scored: Scored, table: ScoreTable) -> Scored:
     """Adds what only doorward's own files hold: why samples were refused, and what the calibration stated."""
-    if (reasons := table.words.get("reason")) and scored.names:
+    if (reasons := table.texts.get("reason")) and scored.names:
         rows = np.flatnonzero(scored.scores == REFUSED)
         for side, sample, refused in (
             ("enrol", scored.pairs.enrol, scored.refused_enrolled),

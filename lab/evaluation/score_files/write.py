@@ -11,7 +11,7 @@ from doorward.bus.errors import Problem
 from doorward.lab.evaluation import compare
 from doorward.lab.evaluation.rates import REFUSED, Floats
 from doorward.lab.evaluation.scored import Scored
-from doorward.shared.readers.tables import write_table
+from doorward.shared.readers.writers import write_table
 
 _ROWS_AT_ONCE = 100_000
 

@@ -1,0 +1,62 @@
+"""Reads a column of times of day, with any dates and time zones."""
+
+import math
+import re
+from array import array
+from functools import cache
+
+import numpy as np
+
+from doorward.shared.readers.days import possible_dates
+from doorward.shared.readers.numbers import Floats
+from doorward.shared.readers.tables import MISSING, Table
+
+CLOCK = re.compile(
+    r"(?:(.*?)[ T])??\[?(?:(\d{1,6}):)?(\d{1,6}):(\d\d(?:[.,]\d+)?)"
+    r" ?(?i:([ap])m)? ?(?i:z|utc)?([+-]\d\d(?::?\d\d)?)?\]?'?"
+)
+"""Its groups are the date, hours, minutes, seconds, half of the day, and offset from UTC."""
+DATE = re.compile(r"\d{1,4}([-./])\w{1,3}\1\d{1,4}")
+
+
+class ClockColumn:
+    """Collects times as seconds from the first row's midnight. The dates may have a column of their own."""
+
+    def __init__(self, table: Table, at: int, date_at: int | None) -> None:
+        self._text, self._at, self._date_at = table.text, at, date_at
+        self._values = array("d")
+        self._date, self._days = "", 0
+
+    def add(self, line: int, cells: list[str]) -> None:
+        cell = cells[self._at]
+        if not (clock := CLOCK.fullmatch(cell.lstrip("'"))):
+            if cell.lower() not in MISSING:
+                raise self._text.problem(line, f"{cell[:30]!r} is not a time")
+            self._values.append(math.nan)
+            return
+        date, hours, minutes, seconds, half, offset = clock.groups("")
+        date = date if self._date_at is None else cells[self._date_at]
+        if date != self._date and date and hours:
+            self._days += _days_between(self._date, date) if self._date else 0
+            self._date = date
+        hour = int(hours or 0) % 12 + 12 * (half in "pP") if half else int(hours or 0)
+        minute = 60 * (24 * self._days + hour) + int(minutes) - _offset_minutes(offset)
+        self._values.append(60 * minute + float(seconds.replace(",", ".")))
+
+    def values(self) -> Floats:
+        return np.asarray(self._values)
+
+
+def _days_between(earlier: str, later: str) -> int:
+    """Of the ways to read two rows' dates, takes the one that puts them nearest. Unreadable ones are a day apart."""
+    first, second = (
+        possible_dates(re.sub(r"^(\d\d?\W\w+\W)(\d\d)$", r"\g<1>20\2", date.strip("[,")))
+        for date in (earlier, later)
+    )
+    return min(((second[order] - first[order]).days for order in first.keys() & second), key=abs, default=1)
+
+
+@cache
+def _offset_minutes(offset: str) -> int:
+    hours, minutes = int(offset[1:3] or 0), int(offset[3:].lstrip(":") or 0)
+    return (60 * hours + minutes) * (-1 if offset.startswith("-") else 1)
