@@ -25,7 +25,9 @@ def choose_channel(names: Sequence[str], modality: str, asked: str | None) -> in
     """The index of the channel that was asked for, or else of the only one that can be the modality's."""
     if not names:
         raise Refusal("it holds no samples")
-    found = _of_modality(names, modality) if asked is None else _called(names, asked)
+    found = [] if asked is None else _called(names, asked)
+    if not found and (asked is None or len(names) == 1):  # One --channel serves a mix of files.
+        found = _of_modality(names, modality)
     if len(found) == 1:
         return found[0]
     shown = [name[:40] for name in names[:20]]
@@ -41,7 +43,8 @@ def _called(names: Sequence[str], asked: str) -> list[int]:
     wanted, lowered = asked.strip().lower(), [*enumerate(name.lower() for name in names)]
     return (
         [at for at, name in lowered if wanted == name]
-        or [at for at, name in lowered if (own := _OWN_NUMBER.match(name)) and wanted == own[1]]
+        or [at for at, name in lowered if _plain(wanted) == _plain(name) != ""]
+        or [at for at, name in lowered if (own := _OWN_NUMBER.match(name)) and _plain(wanted) == own[1]]
         or [at for at, _ in lowered if wanted == str(at + 1)]
         or [at for at, name in lowered if wanted in name.split()]
     )
@@ -50,10 +53,19 @@ def _called(names: Sequence[str], asked: str) -> list[int]:
 def _of_modality(names: Sequence[str], modality: str) -> list[int]:
     words = [*map(_words, names)]
     waves = [at for at, name in enumerate(words) if len(names) == 1 or not _NOT_A_WAVE.search(name)]
+    if any(
+        re.search(r"sp ?o 2|ppg|pleth|bvp|wave", name) for name in words
+    ):  # An oximeter's "pulse" is a rate.
+        waves = [at for at in waves if words[at] not in ("pulse", "puls")] or waves
     kinds = {at: {kind for kind, rule in _WAVES.items() if rule.search(words[at])} for at in waves}
     found = [at for at in waves if modality in kinds[at]] or [at for at in waves if not kinds[at]]
     # A filtered copy beside the raw channel is no second lead, and the algorithms filter for themselves.
     return [at for at in found if "filt" not in words[at]] or found
+
+
+def _plain(name: str) -> str:
+    """`Channel_01` and `ch1` give the same, as do `lead II` and `II`."""
+    return re.sub(r"^lead |(?<=^ch)annel|\b0+(?=\d)| ", "", _words(name))
 
 
 def _words(name: str) -> str:

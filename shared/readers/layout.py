@@ -14,7 +14,6 @@ MAX_TITLE_ROWS = 200
 MAX_COLUMNS = 256
 VOLTS_ROW = re.compile(r'(?!.V\W)[^,;\t]+[,;\t][" ]*(.V|\w*[vV]olt\w*|м?[км]В)[",;]*')  # noqa: RUF001
 """A label and a unit, as in `Unit,µV`. It ends a watch's title in any language."""
-ONE_NUMBER_OR_TWO = re.compile(r"[-+\u2212]?\d+,\d+")
 
 _ONE_COLUMN = ";"  # Any separator that numbers do not contain would do.
 
@@ -65,7 +64,7 @@ def _find_separator(text: Text, lines: list[str]) -> str:
     if _commas_join(text, [line.strip() for line in lines]):
         return _ONE_COLUMN
     body = [line for line in lines[len(lines) // 2 :] if not is_marked_as_comment(line)][-20:]
-    merits = {}
+    merits: dict[str, int] = {}
     for separator in "\t;|, ":
         rows = [split(line, separator)[: MAX_COLUMNS + 1] for line in body]
         words = "".join(cell for cells in rows for cell in cells if not _is_value(cell))
@@ -89,8 +88,10 @@ def _commas_join(text: Text, lines: list[str]) -> bool:
     rising = all(a < b for a, b in pairwise(starts))
     above = takewhile(lambda line: not is_number(line), lines)
     if headings := [line for line in above if re.search(r"[^\W\d]", line)]:
-        return "," not in headings[-1] or (not rising and bool(VOLTS_ROW.fullmatch(headings[-1])))
-    if rising or not all(map(ONE_NUMBER_OR_TWO.fullmatch, rows)):
+        if "," not in headings[-1]:  # One heading, or else a title over times, since no wave rises for long.
+            return not (rising and len(rows) > 100)
+        return not rising and bool(VOLTS_ROW.fullmatch(headings[-1]))
+    if rising or not all(re.fullmatch(r"\W?\d+,\d+", row) for row in rows):
         return False
     if max(starts) < 10:  # No converter has so few steps.
         return True
@@ -112,9 +113,13 @@ def _find_first_row(rows: list[list[str]], shapes: list[Shape], usual: Shape) ->
     return len(rows)
 
 
+def says_nothing(cells: list[str]) -> bool:
+    """Whether a line is a comment, or the header that pandas makes up for columns with no names."""
+    return is_marked_as_comment(cells[0]) or cells == ["", *map(str, range(len(cells) - 1))]
+
+
 def _shape(cells: list[str]) -> Shape:
-    is_pandas_header = cells == ["", *map(str, range(len(cells) - 1))]
-    if not cells or is_pandas_header or is_marked_as_comment(cells[0]):
+    if not cells or says_nothing(cells):
         return Shape()
     return Shape((at, ":" in cell) for at, cell in enumerate(cells[: MAX_COLUMNS + 1]) if _is_value(cell))
 

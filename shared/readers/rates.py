@@ -31,6 +31,7 @@ _UNITS_S = {
 }
 _PLAUSIBLE_HZ = (22, 20_000)  # Less than a factor of 1,000 apart, so that only one unit fits.
 _CLOCK_PERIODS_S = (3600, 12 * 3600, 24 * 3600)
+_DAY_S = 24 * 3600  # A spreadsheet counts in days.
 _COARSE_ROWS = 10
 
 
@@ -70,7 +71,7 @@ def timed_signal(
     for line in title:
         if re.search(rf"\d\W*k?({_HERTZ})", line.lower()) or _SAMPLING.search(line.lower()):
             raise Refusal(f"cannot tell its sampling rate from {line[:80]!r}: give --rate")
-    raise Refusal("it does not state its sampling rate: give --rate")
+    raise Refusal("it states no sampling rate, and has no times that show one: give --rate")
 
 
 def _title_rate(title: Collection[str]) -> Rate | None:
@@ -137,7 +138,9 @@ def _step_rate(heading: str, step: float) -> Rate | None:
     """Where no unit is named, small fractions can only be seconds. Larger steps may be any counter's ticks."""
     named = [s for words, s in _UNITS_S.items() if re.search(rf"(?<![a-z:])({words})(?![a-z])", heading)]
     low_hz, high_hz = _PLAUSIBLE_HZ
-    fitting = [s for s in (1, 1e-3, 1e-6, 1e-9) if step != 1 and low_hz * s <= 1 / step <= high_hz * s]
+    fitting = [
+        s for s in (1, 1e-3, 1e-6, 1e-9, _DAY_S) if step != 1 and low_hz * s <= 1 / step <= high_hz * s
+    ]
     if not (units_s := named or fitting):
         return None
     return Rate(float(f"{1 / (step * units_s[0]):.6g}"), is_guess=not named and units_s != [1])

@@ -28,6 +28,8 @@ from doorward.shared.samples import Refusal, Signal
 MAX_FILE_BYTES = 100_000_000
 
 _MAX_ZIPPED_FILES = 50
+_EDF_RECORD_COUNT = slice(236, 244)  # edfio puts the count that it finds in place of this one.
+_EMPATICA_START = re.compile(r"\d{10}\.0+\s+\d{2,3}\.0+\s")
 _FITBIT_HZ = 250  # Its export does not say.
 _WFDB_HEADER = re.compile(r"(#.*\n)*[-\w]+ \d+.*\s+(#.*\s+)*[-\w]+\.(dat|mat) \d")
 
@@ -46,7 +48,7 @@ def read_signal(
 
     def choose(names: Sequence[str]) -> int:
         index = choose_channel(names, modality, channel)
-        if tell and channel and channel.isdecimal() and names[index]:
+        if tell and channel and names[index].lower() not in ("", channel.lower()):
             note(f"read the channel headed {names[index][:40]!r}")
         return index
 
@@ -66,18 +68,21 @@ def _read(path: Path, choose: Choose, rate_hz: float | None, note: Callable[[str
         return _read_wfdb(path.resolve().with_suffix(".hea"), choose)
     if data.startswith(b"PK\x03\x04"):
         return _read_zipped_wfdb(data, choose)
-    if re.match(rb"0 {7}[^\n]{160}\d\d\D\d\d\D", data):
+    if re.match(rb"(0 {7}|\xffBIOSEMI)[^\n]{160}\d\d\D\d\d\D", data):
         return _read_edf(data, choose)
     text = Text(str(path), data, errors="replace")  # A title in some older encoding spoils no number.
     start = "".join(replace(text, content=data[:2000]).lines()).lower()
     if start.count("\0") > 5 or _WFDB_HEADER.match(start):
         raise Refusal(
-            "neither a table, EDF, nor a whole WFDB record, whose .hea and .dat may come in one zip"
+            "neither a table in text, EDF, nor a whole WFDB record, whose .hea and .dat may come in one zip"
         )
     line_count = 1 + max(map(data.rstrip(b"\0\r\n").count, (b"\n", b"\r")))
     check_length(line_count - 1)
     if start.startswith("# opensignals text file format"):
         return _read_opensignals(TextRecording(text, line_count), choose)
+    if _EMPATICA_START.match(start):  # Above the samples stand the time of the first, and the rate.
+        [values] = TextRecording(text, line_count).columns([0])
+        return Signal(values[2:].astype(np.float32), float(values[1]))
     if "waveform_samples" in start or "wearposition" in start:
         return _read_row(data, str(path), choose)
     return TextRecording(text, line_count).signal(choose, rate_hz, note)
@@ -136,8 +141,10 @@ def _read_zipped_wfdb(data: bytes, choose: Choose) -> Signal:
 def _read_edf(data: bytes, choose: Choose) -> Signal:
     import edfio
 
-    edf = edfio.read_edf(data, header_encoding="latin-1")
-    if edf.reserved.startswith("EDF+D") and not edf.is_continuous:
+    edf = (edfio.read_edf if data.startswith(b"0") else edfio.read_bdf)(data, header_encoding="latin-1")
+    if edf.num_data_records < (promised := int(data[_EDF_RECORD_COUNT])):
+        raise Refusal(f"it is cut short: it has {edf.num_data_records} of its {promised} records")
+    if edf.reserved[3:].startswith("+D") and not edf.is_continuous:
         raise Refusal("an EDF+ recording with interruptions: export one unbroken part")
     signal = edf.signals[choose([one.label for one in edf.signals])]
     check_length(edf.num_data_records * signal.samples_per_data_record)

@@ -9,7 +9,7 @@ from doorward.shared.samples import Sample
 
 PICTURE_MODALITIES = frozenset({"fingerprint", "face", "vein"})
 SIGNAL_MODALITIES = frozenset({"ecg", "pulse"})
-SIGNAL_SUFFIXES = frozenset({".txt", ".csv", ".tsv", ".hea", ".dat", ".wfdb", ".edf"})
+SIGNAL_SUFFIXES = frozenset({".txt", ".csv", ".tsv", ".hea", ".dat", ".wfdb", ".edf", ".bdf"})
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Hints:
     rate_hz: float | None = None
     channel: str | None = None
     tell: Callable[[str], None] | None = None
-    """Is told which channel a number picked, and when `rate_hz` and the file disagree."""
+    """Is told which channel was picked if it has another name, and when `rate_hz` and the file disagree."""
 
 
 NO_HINTS = Hints()

@@ -17,8 +17,9 @@ from doorward.shared.readers.text import Text
 from doorward.shared.samples import Refusal, Signal
 
 _TIME_NAME = re.compile(
-    r"time|zeit|tiempo|temps|elapsed|^(t|m?s|(milli)?sec(ond)?s?)(?![a-z])", re.IGNORECASE
+    r"time|zeit|tiempo|temps|elapsed|^(t|m?s|millis|micros|(milli)?sec(ond)?s?)(?![a-z])", re.IGNORECASE
 )
+_IN_SECONDS = re.compile(r"[(\[][mnuµμ\ufffd]?s[)\]]")
 _COUNTER_NAME = re.compile(r"samples?( ?#| number)?|index|n|nr|no|nseq|#|row|id", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[]?(-|[mµu]?[sv]|sec(onds)?)[)\]]?", re.IGNORECASE)
 
@@ -41,6 +42,7 @@ class TextRecording:
         self._names = _find_names(layout, numeric)
 
     def signal(self, choose: Choose, given_hz: float | None, tell: Callable[[str], None]) -> Signal:
+        self._refuse_interleaved()
         clocks, counters = self._clocks_and_counters()
         channels = [at for at in self._table.numeric if at not in clocks + counters]
         channel = channels[choose([self._names[at] for at in channels])]
@@ -71,11 +73,24 @@ class TextRecording:
             self._table, at, next((i for i, cell in enumerate(first_row) if DATE.fullmatch(cell)), None)
         )
 
+    def _refuse_interleaved(self) -> None:
+        """In a table's long form the signals take turns, and a column of a few words says whose each row is."""
+        rows = [cells for cells in self._layout.rows.values() if len(cells) == self._table.width]
+        for at in {*range(self._table.width)} - {*self._table.numeric}:
+            labels = [cells[at] for cells in rows]
+            turns = sum(a != b for a, b in pairwise(labels))
+            if all(labels) and 1 < len({*labels}) <= len(labels) // 4 < turns:
+                raise Refusal(
+                    f"its rows mix signals, such as {labels[0][:20]!r} in column {at + 1}: give each its own column"
+                )
+
     def _clocks_and_counters(self) -> tuple[list[int], list[int]]:
         names, numeric = self._names, self._table.numeric
         if len(numeric) == 1:
             return self._layout.clocks, []
         clocks = [at for at in numeric if _TIME_NAME.search(names[at]) or at in self._layout.clocks]
+        if not clocks and _IN_SECONDS.search(names[numeric[0]]):
+            clocks = [numeric[0]]
         counters = [at for at in numeric if _COUNTER_NAME.fullmatch(names[at])]
         if not names[0] and 0 in numeric and 0 not in clocks:
             starts = [cells[0] for cells in self._layout.rows.values() if cells and is_number(cells[0])]

@@ -13,7 +13,7 @@ from pyeer.eer_stats import calculate_roc, get_eer_values
 from doorward.bus.errors import Problem
 from doorward.lab.evaluation.rates import REFUSED
 from doorward.lab.evaluation.score_files import table
-from doorward.lab.evaluation.score_files.read import ScoreOptions, read_scores
+from doorward.lab.evaluation.score_files.read import ScoreOptions, read_scores, read_two_lists
 
 TOY = ("--algorithm", "toy")
 PAIRS = [("1_1", "1_2", 0.75), ("2_1", "2_2", 0.5), ("1_1", "2_2", 0.25), ("2_1", "1_2", 0.625)]
@@ -83,6 +83,10 @@ def test_scores_as_people_save_them(read, text, people):
         ("person1,person2,score,same\na,a,2,1\na,b,1,1\n", "line 3: the label contradicts"),
         ("person1,person2,score\nann,Ann,2\nann,bob,1\n", "'Ann' and 'ann' may be one person or two"),
         ("person1,person2,score\n007,7.0,2\n007,8,1\n", "may be one person or two"),
+        ("0\n0.75\n0.12\n", "line 1: 0 may be a score, or the heading"),
+        ("same,distance\n1,0.2\n0,-1\n0,0.9\n", "line 3: a distance of -1"),
+        (("0.5 " * 9 + "\n") * 9, "a matrix"),
+        ("enrol,probe,score\na/1_1,b/1_2,0.9\na/1_1,a/2_1,0.1\n", "people by a folder per person.*--pattern"),
         ("1,75\n0,12\n", "one number or two"),
         ("1 0.5 0.4\n0 0.1 0.2\n", "cannot tell which column"),
         ("a a s1 s2 0.5\na b s1 s2 0.1\nb b s2 s1 0.4\nb a s2 s2 0.4\n", "not in bob's order"),
@@ -98,6 +102,12 @@ def test_a_file_of_scores_has_the_rules_of_every_table(read):
     scored = read(f'{header}\'-a,#b,1,"1,025"\n{header}#b,c,0,973\nc,d,0,-\n# done\n')
     assert scored.names == ["#b", "-a", "c", "d"]
     assert scored.scores.tolist() == [1025, 973, REFUSED]
+
+
+@pytest.mark.parametrize("text", [",0\n0,0.75\n1,0.5\n2,0.25\n", "0,75\n0,5\n0,25\n"])
+def test_two_lists_from_pandas_or_with_decimal_commas(tmp_path, text):
+    (path := tmp_path / "s.txt").write_text(text)
+    assert read_two_lists(path, path, ScoreOptions(distances=False)).scores.tolist() == [0.75, 0.5, 0.25] * 2
 
 
 def test_what_powershell_saves_is_read(tmp_path):

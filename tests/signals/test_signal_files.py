@@ -137,6 +137,7 @@ def test_what_is_written_is_read_back(tmp_path):
         ("time,ecg\n" + rows("{s},{v}") + "1e9,0\n", "limit"),
         ("time ecg resp\n" + rows("{s} {v} 9") + "0.2 9\n0.204 1 9\n", "line 52: 2 value"),
         ("time,ecg\n" + rows("{s},{v}") + "0.2,1,025\n", "line 52: more values"),
+        ("time,signal,value\n" + rows("{s},ecg,{v}\n{s},ppg,1"), "mix signals, such as 'ecg' in column 2"),
         ("512,498\n511,497\n" * 9, "one number or two"),
     ],
 )
@@ -338,6 +339,10 @@ def test_a_mark_in_doubt_is_refused(read, cells):
     [
         ("channel 0,channel 1,channel 2,marker", "ecg", "1"),
         ("A0,A1,A2,A3", "ecg", "1"),
+        ("Channel 0,Channel 1,x,y", "ecg", "ch_01"),
+        ("Channel 0,Channel 1,x,y", "ecg", "01"),
+        ("I,II,III,V1", "ecg", "lead II"),
+        ("Pulse,Wave,SpO2,status", "pulse", None),
         ("left,right,A7,A8", "ecg", "2"),
         ("MLII,V1,V2,SpO2", "ecg", "2"),
         ("leads_off,value,leadOff,ecg_status", "ecg", None),
@@ -360,6 +365,9 @@ def test_the_second_channel_is_the_one_meant(read, headings, modality, channel):
         ("2024-01-01 09:59:{:06.3f}", "2024-01-02 10:00:{:06.3f}", 86_400),
         ("31.01.24 23:59:{:06.3f}", "02.02.24 00:00:{:06.3f}", 86_400),
         ("2024-01-01,09:59:{:06.3f}", "2024-01-02,10:00:{:06.3f}", 86_400),
+        ("2024-03-31 01:59:{:06.3f}", "2024-03-31 03:00:{:06.3f}", 0),
+        ("'[23:59:{:06.3f} 01/01/2024]'", "'[00:00:{:06.3f} 02/01/2024]'", 0),
+        ("2024-03-31T01:59:{:06.3f}Z", "2024-03-31T03:00:{:06.3f}Z", 3600),
         ("9:59:{:06.3f} AM", "10:00:{:06.3f} PM", 43_200),
     ],
 )
@@ -386,6 +394,28 @@ def test_dates_and_zones_count(read, before, after, gap_s):
 )
 def test_which_rows_are_gaps(read, text, values):
     np.testing.assert_array_equal(read(text, rate_hz=250).values, np.array(values, float))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "millis,ecg\n" + rows("{ms},{v}"),
+        "Durée (ms);ECG\n" + rows("{ms};{v}"),
+        "time,ecg\n" + rows("23:59:55:{ms:03},{v}"),
+        "time,ecg\n" + "".join(f"{45292.5 + i / 250 / 86400:.11f},{v}\n" for i, v in enumerate(VALUES)),
+        "1700000000.00\n250.000000\n" + rows("{v}"),
+    ],
+    ids=["Arduino", "by its unit", "a third colon", "a spreadsheet's days", "Empatica"],
+)
+def test_other_ways_to_give_the_time(read, text):
+    signal = read(text, channel="II")  # A file with one channel has no choice to make.
+    assert signal.rate_hz == pytest.approx(250, rel=1e-4)
+    np.testing.assert_allclose(signal.values, VALUES, atol=1e-6)
+
+
+def test_whole_numbers_below_a_title_are_two_columns_if_the_first_rises(read):
+    signal = read("My ECG\n" + "".join(f"{5000 + 8 * i},{200 + i % 9}\n" for i in range(200)), rate_hz=125)
+    assert signal.values.tolist() == [200 + i % 9 for i in range(200)]
 
 
 def test_a_finger_is_never_read_as_a_recording(tmp_path):
@@ -449,6 +479,16 @@ def test_edf_is_known_by_its_content(read, annotations):
         signal = read(edf_bytes(annotations).decode("latin-1"), modality, encoding="latin-1")
         assert signal.rate_hz == rate_hz
         np.testing.assert_allclose(signal.values, np.tile(VALUES, rate_hz // 25), atol=1e-4)
+
+
+def test_bdf_is_read_as_edf_is(read):
+    data = edfio.Bdf([edfio.BdfSignal(VALUES, 50, label="ECG")]).to_bytes()
+    np.testing.assert_allclose(read(data.decode("latin-1"), encoding="latin-1").values, VALUES, atol=1e-6)
+
+
+def test_edf_that_is_cut_short_is_refused(read):
+    with pytest.raises(Refusal, match="1 of its 2 records"):
+        read(edf_bytes(None)[:-10].decode("latin-1"), encoding="latin-1")
 
 
 def test_interrupted_edf_is_not_joined_up(read):

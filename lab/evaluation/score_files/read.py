@@ -35,7 +35,8 @@ def read_scores(path: Path, options: ScoreOptions) -> Scored:
         rule, owners = owners_by_name(table, samples.names, options.pattern)
         samples, layout = replace(samples, owners=owners), f"{layout}; people by {rule}"
     pairs = Pairs(samples.enrol, samples.probe, genuine_pairs(table, samples), _folds(table))
-    check_pairs(pairs, f"{path} ({layout})")
+    advice = ", which --pattern can change" if "people by" in layout else ""
+    check_pairs(pairs, f"{path} ({layout}{advice})")
     if samples.names and samples.owners is None:
         owners = owners_of(samples.names, pairs, options.pattern)
         if np.array_equal(one_owner(owners, samples), pairs.same):
@@ -89,6 +90,9 @@ def _oriented(scored: Scored, tables: list[ScoreTable], distances: bool | None) 
         if (endless := table.numbers["score"] == (-np.inf if distances else np.inf)).any():
             fix = "give it a finite value" if said else "if these are distances, add --distances"
             raise table.problem(endless.argmax(), f"a score is infinitely good; {fix}")
+        negative = np.isfinite(table.numbers["score"]) & (table.numbers["score"] < 0)
+        if distances and len(codes := np.unique(table.numbers["score"][negative])) == 1 and codes[0] <= -1:
+            raise table.problem(negative.argmax(), f"a distance of {codes[0]:g}; for a failure, write NaN")
     known = np.isfinite(scored.scores)
     if not known.any():
         raise Problem(f"{scored.dataset}: holds no score")
@@ -99,9 +103,10 @@ def _oriented(scored: Scored, tables: list[ScoreTable], distances: bool | None) 
         kind = "distances" if distances else "similarities"
         doubt = f"{scored.dataset}: read as {kind}, genuine pairs are less alike than impostors"
         if not said:
-            raise Problem(
-                f"{doubt}; say which they are with --distances or --similarities, or check the labels"
-            )
+            truth = "the labels" if "same" in tables[0].texts else "who is who"
+            if "people by" in (scored.layout or ""):
+                truth += f" ({scored.layout}), and if need be give a --pattern"
+            raise Problem(f"{doubt}; say which they are with --distances or --similarities, or check {truth}")
         notes.append(f"{doubt}, which is worse than chance.")
     if missing := int(np.sum(~known)):
         notes.append(f"{scored.dataset}: {missing:,} pairs have no score, and count as not matching.")

@@ -14,14 +14,15 @@ from doorward.bus.errors import Problem
 from doorward.lab.evaluation.protocols import MAX_PAIRS
 from doorward.lab.evaluation.rates import Floats, Indices
 from doorward.lab.evaluation.score_files.columns import SCORE, by_heading, by_values
-from doorward.shared.readers.layout import ONE_NUMBER_OR_TWO, find_layout, in_doubt
+from doorward.shared.readers.layout import find_layout, in_doubt, says_nothing
 from doorward.shared.readers.numbers import NumberColumn, is_number
-from doorward.shared.readers.tables import Record, Table, column_name, is_marked_as_comment
+from doorward.shared.readers.tables import Record, Table, column_name, split
 from doorward.shared.readers.text import Text
 
 MAX_ROWS = MAX_PAIRS + MAX_PAIRS // 100
 """A thinned protocol draws its pairs at random, so it can end a little above its limit."""
 _NUMERIC = ("score", "evidence")
+_MOST_COLUMNS = 8
 _VALUES_TO_JUDGE_BY = 200
 
 
@@ -95,14 +96,24 @@ def _find_table(path: Path, chosen: str | None) -> Table:
             return Table(text, layout.separator, cells, line + 1, len(cells), layout.numeric)
     if chosen:
         raise Problem(f"{path}: no column {chosen!r}")
-    above = {n: layout.headings(n) for n, line in layout.title.items() if not is_marked_as_comment(line)}
+    above = {n: split(line, layout.separator) for n, line in layout.title.items()}
+    above = {n: cells for n, cells in above.items() if not says_nothing(cells)}
     line, cells = next(iter((above | layout.rows).items()), (1, []))
+    if len(layout.numeric) > _MOST_COLUMNS:
+        raise Problem(f"{path}: a matrix of scores is not read; give each pair a row, or name a --column")
     if line not in layout.rows and not any(map(is_number, cells)):
         cause = "no column is called score, similarity or distance; name the one that holds the scores with --column"
         raise text.problem(line, cause)
-    if all(len(row) == 1 and ONE_NUMBER_OR_TWO.fullmatch(row[0]) for row in layout.rows.values()):
-        raise in_doubt(text, cells[0])  # They may be labels and whole scores.
+    _check_bare_list(text, line, [" ".join(row) for row in layout.rows.values()])
     return Table(text, layout.separator, [], line, len(cells))
+
+
+def _check_bare_list(text: Text, line: int, rows: list[str]) -> None:
+    """Refuses what only looks like one score on each line."""
+    if all(re.fullmatch(r"(0|-?1),(0|[1-9]\d*)", row) for row in rows) and any(row[0] != "0" for row in rows):
+        raise in_doubt(text, rows[0])  # They may be labels and whole scores.
+    if rows[:1] == ["0"] and len(rows) > 1 and all("." in row for row in rows[1:]):
+        raise text.problem(line, "0 may be a score, or the heading that pandas makes up; write 0.0 or score")
 
 
 def _records(table: Table) -> Iterator[Record]:
