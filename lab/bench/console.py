@@ -37,7 +37,7 @@ from doorward.lab.people.faces import face
 from doorward.lab.simulated_site import SimulatedSite, door_settings, free_port, make_site, run_simulated_site
 from doorward.ops.backup.scheduled import set_up
 from doorward.services.console.tokens import Tokens
-from doorward.shared.readers.tables import write_table
+from doorward.shared.readers.writers import write_table
 from doorward.shared.site.admin import command_admin, shell_operator
 from doorward.shared.site.backup_settings import Backup
 from doorward.shared.site.door_control import DoorControl, require_done

@@ -64,7 +64,7 @@ def timed_signal(
     found = min(filter(None, (by_times, by_title)), key=lambda rate: rate.is_guess, default=None)
     if given_hz and (not found or found.is_guess):
         if found and differ(found.hz, given_hz):
-            tell(f"read at the {given_hz:g} Hz of --rate, though it looks like {found.hz:g} Hz")
+            tell(f"read at the given {given_hz:g} Hz, though it looks like {found.hz:g} Hz")
         return Signal(values.astype(np.float32), given_hz)
     if found:
         return Signal(values.astype(np.float32), found.hz)

@@ -58,7 +58,7 @@ def read_signal(
         raise Refusal(f"{path}: {str(problem).removeprefix(str(path)).lstrip(':, ')}") from problem
     # No refusal, since one --rate serves a mix of files, of which only some state their own.
     if rate_hz and differ(signal.rate_hz, rate_hz):
-        note(f"read at its own rate of {signal.rate_hz:g} Hz, not at the {rate_hz:g} Hz of --rate")
+        note(f"read at its own rate of {signal.rate_hz:g} Hz, not at the given {rate_hz:g} Hz")
     return signal
 
 

@@ -123,7 +123,7 @@ def test_a_note_names_its_file_or_else_is_logged_once(tmp_path, caplog):
 
 def test_an_uploader_is_told_which_channel_was_read(data):
     notes, recording = [], (data / "misread/channels.txt").read_bytes()
-    decode_file(recording, "ecg", Hints(rate_hz=250, channel="1", tell=notes.append), {"--rate": "rate"})
+    decode_file(recording, "ecg", Hints(channel="1", tell=notes.append), {"--rate": "rate"})
     assert notes == ["read the channel headed 'channel 1'"]
 
 

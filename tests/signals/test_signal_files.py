@@ -290,12 +290,12 @@ def test_samsung_health_monitor(read):
 @pytest.mark.parametrize(
     ("text", "rate_hz", "note"),
     [
-        ("time,ecg\n" + rows("{ms},{v}"), 100, "the 100 Hz of --rate, though it looks like 250 Hz"),
-        ("Taajuus,250 Hz\n" + rows("{v}"), 100, "the 100 Hz of --rate, though it looks like 250 Hz"),
-        ("time,ecg\n" + rows("{s},{v}"), 250, "own rate of 250 Hz, not at the 100 Hz"),
-        ("time_ms,ecg\n" + rows("{ms},{v}"), 250, "own rate of 250 Hz, not at the 100 Hz"),
-        ("Sample rate: 250 Hz\n" + rows("{v}"), 250, "own rate of 250 Hz, not at the 100 Hz"),
-        ("fs = 125\ntime,ecg\n" + rows("{ms},{v}"), 125, "own rate of 125 Hz, not at the 100 Hz"),
+        ("time,ecg\n" + rows("{ms},{v}"), 100, "the given 100 Hz, though it looks like 250 Hz"),
+        ("Taajuus,250 Hz\n" + rows("{v}"), 100, "the given 100 Hz, though it looks like 250 Hz"),
+        ("time,ecg\n" + rows("{s},{v}"), 250, "own rate of 250 Hz, not at the given 100 Hz"),
+        ("time_ms,ecg\n" + rows("{ms},{v}"), 250, "own rate of 250 Hz, not at the given 100 Hz"),
+        ("Sample rate: 250 Hz\n" + rows("{v}"), 250, "own rate of 250 Hz, not at the given 100 Hz"),
+        ("fs = 125\ntime,ecg\n" + rows("{ms},{v}"), 125, "own rate of 125 Hz, not at the given 100 Hz"),
     ],
 )
 def test_a_given_rate_beats_only_a_guess_and_a_conflict_is_told(tmp_path, caplog, text, rate_hz, note):
