@@ -18,6 +18,8 @@ from doorward.shared.samples import Refusal, Signal
 from doorward.shared.signals.matching import BeatAlgorithm, MeanBeat
 from doorward.shared.site.plugins import load_algorithm
 
+Person = dict[str, Signal]
+"""Their recordings, by path within the set."""
 Variation = Sequence[Change]
 """Makes one more person of a real one, with each recording in each of these forms.
 
@@ -62,19 +64,19 @@ SOURCES: Mapping[str, Sequence[Source]] = {
 }
 
 
-def read_people(data: Path, source: Source, modality: str) -> list[list[Signal]]:
+def read_people(data: Path, source: Source, modality: str) -> list[Person]:
     found = scan(data / source.folder, modality)
-    people: dict[str, list[Signal]] = {}
+    people: dict[str, Person] = {}
     for owner, name in zip(found.owners, found.files, strict=True):
-        people.setdefault(owner, []).append(read_signal(found.root / name, modality, source.rate_hz, None))
+        people.setdefault(owner, {})[name] = read_signal(found.root / name, modality, source.rate_hz, None)
     return list(people.values())
 
 
-def varied(algorithm: BeatAlgorithm, source: Source, person: Sequence[Signal]) -> list[list[MeanBeat]]:
+def varied(algorithm: BeatAlgorithm, source: Source, person: Person) -> list[list[MeanBeat]]:
     """One person's templates in each of the source's variations."""
     templates: dict[Change, list[MeanBeat]] = {one: [] for forms in source.variations for one in forms}
     for change, found in templates.items():
-        for recording in person:
+        for recording in person.values():
             with suppress(Refusal):
                 found.append(algorithm.extract(change(recording)))
     return [[one for change in forms for one in templates[change]] for forms in source.variations]

@@ -11,11 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
+from doorward.lab.evaluation.pair_lists import read_pairs_csv
 from doorward.lab.evaluation.protocols import all_pairs
 from doorward.lab.evaluation.rates import REFUSED, Curve, Floats
-from doorward.lab.rebuild.heart import SOURCES, load_beats, read_people, varied
+from doorward.lab.rebuild.heart import SOURCES, Person, load_beats, read_people, varied
 from doorward.lab.rebuild.heart_sensors import UNSEEN_PULSE_SENSORS, Change, unchanged
-from doorward.shared.samples import Refusal, Signal
+from doorward.shared.samples import Refusal
 from doorward.shared.signals.matching import BeatAlgorithm
 
 _FOLDS = 5
@@ -34,7 +35,8 @@ def left_out_sets(algorithm: BeatAlgorithm, data: Path) -> Iterator[tuple[str, C
         algorithm.learned = algorithm.learn_for_any_sensor(
             [templates for folder, templates in training if folder != name]
         )
-        yield name, Curve(*_scores(algorithm, people, unchanged))
+        listed = data / name / "pairs.csv"  # Heartprint's has no pairs of one sitting, which are far easier.
+        yield name, Curve(*_scores(algorithm, people, unchanged, listed if listed.exists() else None))
 
 
 def left_out_sensors(algorithm: BeatAlgorithm, data: Path) -> Iterator[tuple[str, Curve]]:
@@ -56,18 +58,22 @@ def left_out_sensors(algorithm: BeatAlgorithm, data: Path) -> Iterator[tuple[str
 
 
 def _scores(
-    algorithm: BeatAlgorithm, people: Sequence[Sequence[Signal]], sensor: Change
+    algorithm: BeatAlgorithm, people: Sequence[Person], sensor: Change, listed: Path | None = None
 ) -> tuple[Floats, Floats]:
-    """The genuine and the impostor scores of all pairs. A refusal counts as an error."""
-    recordings = [recording for person in people for recording in person]
+    """The genuine and the impostor scores of the `listed` pairs, or else of all. A refusal counts as an error."""
+    recordings = {name: recording for person in people for name, recording in person.items()}
+    if listed:
+        dataset, pairs = read_pairs_csv(listed)
+        recordings = {name: recordings[name] for name in dataset.files}
+    else:
+        pairs = all_pairs(np.repeat(np.arange(len(people), dtype=np.int32), [len(one) for one in people]))
     templates = {}
-    for number, recording in enumerate(recordings):
+    for number, recording in enumerate(recordings.values()):
         with suppress(Refusal):
             templates[number] = algorithm.extract(sensor(recording))
     search = algorithm.index(list(templates.values()))
     table = np.full((len(recordings), len(recordings)), REFUSED)
     table[np.ix_(list(templates), list(templates))] = [search(probe) for probe in templates.values()]
-    pairs = all_pairs(np.repeat(np.arange(len(people), dtype=np.int32), [len(one) for one in people]))
     scores = table[pairs.probe, pairs.enrol]
     return scores[pairs.same], scores[~pairs.same]
 

@@ -68,6 +68,15 @@ def _in_32_steps(recording: Signal) -> Signal:
     return _signal(np.round(32 * recording.values / np.ptp(recording.values)), recording.rate_hz)
 
 
+def _loose(recording: Signal) -> Signal:
+    """A loose finger's gain wanders by 30%, and a busy board reads it at 40 Hz, up to 8 ms early or late."""
+    random = np.random.default_rng(recording.values.view(np.uint32))
+    times_s = np.arange(0, len(recording.values) / recording.rate_hz, 1 / 40)
+    places = (times_s + random.uniform(-0.008, 0.008, len(times_s))) * recording.rate_hz
+    gain = 1 + 0.3 * np.sin(2 * np.pi * (0.2 * times_s + random.random()))
+    return _signal(gain * np.interp(places, np.arange(len(recording.values)), _centred(recording)), 40)
+
+
 def _chain(*changes: Change) -> Change:
     return lambda recording: reduce(lambda so_far, change: change(so_far), changes, recording)
 
@@ -86,5 +95,6 @@ UNSEEN_PULSE_SENSORS: Mapping[str, Change] = {
     "squashed peaks, 32 Hz": _chain(noise(0.1, 5), _squashed, sampled_at(32)),
     "Bessel filter, 32 steps": _chain(noise(0.1, 5), band(0.4, 7, 3, "bessel"), _in_32_steps),
     "elliptic filter, 25 Hz": _chain(noise(0.1, 5), band(0.5, 5, 2, "ellip"), sampled_at(25)),
+    "loose finger, uneven 40 Hz": _chain(noise(0.1, 5), _loose),
 }
-"""For testing only: nothing is learned from a sensor of these kinds."""
+"""For testing only. Their filters differ in kind from those learned from, but the elliptic one is close to them."""

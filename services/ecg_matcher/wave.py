@@ -15,6 +15,8 @@ _FIR_S = 0.3  # Order 300 at 1000 Hz.
 _CUTOFF_HZ = 15
 _ONSET_TO_PEAK_S = 0.1
 _SLOWEST_SWING_S = 0.085  # A wave with nothing steeper has no QRS complex.
+_QRS_S = 0.09
+_LEAST_SMALL_WAVES = 0.07  # Of the QRS complex's height. Real beats have 0.09 or more.
 
 
 class EcgWave(WaveAlgorithm):
@@ -38,6 +40,9 @@ class EcgWave(WaveAlgorithm):
         steepest = np.abs(np.diff(mean.wave)).max() * len(mean.wave) / WINDOW_S
         if np.ptp(mean.wave) > _SLOWEST_SWING_S * steepest:
             raise Refusal(*INTERFERENCE)
+        small_waves = mean.wave[np.abs(self._offsets_s()) > _QRS_S]
+        if np.ptp(small_waves) < _LEAST_SMALL_WAVES * np.ptp(mean.wave):
+            raise Refusal("the beats are bare spikes", "check the sensor's amplifier")
         return mean
 
     def filter(self, values: Floats, rate_hz: float) -> Floats:

@@ -7,14 +7,14 @@ import numpy as np
 
 from doorward.shared.calibration import Calibration
 from doorward.shared.samples import Refusal, Signal
-from doorward.shared.signals.beats import agreeing, cut, find_beats
-from doorward.shared.signals.cleaning import Floats, Spectrum, usable_values
-from doorward.shared.signals.interference import INTERFERENCE
+from doorward.shared.signals.beats import average, cut, find_beats
+from doorward.shared.signals.cleaning import Floats, usable_values
+from doorward.shared.signals.interference import INTERFERENCE, refuse_sine
 from doorward.shared.signals.matching import BeatAlgorithm, Part, Trace
+from doorward.shared.signals.spectrum import Band, Spectrum
 
 _WORKING_HZ = 150
-_BAND_HZ = (0.5, 9)
-_KEEP = 0.8
+_VIEWS = tuple(Band(0.5, 9, derivative) for derivative in range(3))
 _MIN_LIKENESS = 0.85
 _MIN_PEAK_WIDTH = 0.16  # About 0.1 s. A narrower peak is a knock or a tick.
 
@@ -35,13 +35,15 @@ class PulseBeats(BeatAlgorithm):
 
     def trace(self, sample: Signal) -> Trace:
         spectrum = Spectrum.of(usable_values(sample), sample.rate_hz, _WORKING_HZ)
-        views = spectrum.derivatives(*_BAND_HZ)
+        spectrum.refuse_tone()
+        views = spectrum.filtered(_VIEWS)
         views *= _polarity(views)
         beats_s = find_beats(views[1], spectrum.rate_hz, share=0.5)
-        kept = agreeing(cut(views, spectrum.rate_hz, beats_s, self.offsets_s), _KEEP, _MIN_LIKENESS)
-        if _peak_width(kept[0].sum(axis=0)) < _MIN_PEAK_WIDTH:
+        mean, kept = average(cut(views, spectrum.rate_hz, beats_s, self.offsets_s), _MIN_LIKENESS)
+        refuse_sine(mean[0])
+        if _peak_width(mean[0]) < _MIN_PEAK_WIDTH:
             raise Refusal(*INTERFERENCE)
-        return Trace(views[0], spectrum.rate_hz, beats_s, kept)
+        return Trace(views[0], spectrum.rate_hz, beats_s, mean, kept)
 
 
 def _peak_width(beat: Floats) -> float:

@@ -4,9 +4,11 @@ import numpy as np
 from scipy import signal
 
 from doorward.shared.calibration import Calibration
+from doorward.shared.samples import Signal
 from doorward.shared.signals.beats import Times, find_beats, peaks_after
 from doorward.shared.signals.cleaning import Floats
-from doorward.shared.signals.wave import WaveAlgorithm
+from doorward.shared.signals.interference import refuse_sine
+from doorward.shared.signals.wave import MeanWave, WaveAlgorithm
 
 _ORDER = 4
 _BAND_HZ = (1, 8)
@@ -18,6 +20,11 @@ class PulseWave(WaveAlgorithm):
         ((0.95, 0.0), (0.992, 0.5), (0.9965, 1.0), (0.9983, 1.5), (0.9991, 2.0), (0.9997, 2.8), (1.0, 3.0))
     )
     before_peak_s = 0.2
+
+    def extract(self, sample: Signal) -> MeanWave:
+        mean = super().extract(sample)
+        refuse_sine(mean.wave)
+        return mean
 
     def filter(self, values: Floats, rate_hz: float) -> Floats:
         sections = signal.butter(_ORDER, _BAND_HZ, "bandpass", fs=rate_hz, output="sos")

@@ -15,6 +15,7 @@ from doorward.shared.signals.beats import MIN_BEATS, Times, cut, peak_times, uni
 from doorward.shared.signals.cleaning import MIN_RATE_HZ, NO_HEARTBEAT, Floats, usable_values
 from doorward.shared.signals.interference import check_rhythm
 from doorward.shared.signals.pictures import beat_stages, overlay
+from doorward.shared.signals.spectrum import Spectrum
 from doorward.shared.stages import Stage
 
 WINDOW_S = 0.6
@@ -72,7 +73,9 @@ class WaveAlgorithm(Algorithm[Signal, MeanWave]):
 
     def _trace(self, sample: Signal) -> tuple[Floats, Times, Floats]:
         """The filtered recording, its peaks, and the first three waves that are like its usual one."""
-        filtered = self.filter(usable_values(sample, self.min_rate_hz), sample.rate_hz)
+        values = usable_values(sample, self.min_rate_hz)
+        Spectrum.of(values, sample.rate_hz, sample.rate_hz).refuse_tone()
+        filtered = self.filter(values, sample.rate_hz)
         peaks_s = self.peaks_s(filtered, sample.rate_hz)
         waves = cut(filtered[None], sample.rate_hz, peaks_s, self._offsets_s())[0]
         good = unit(waves) @ unit(np.median(waves, axis=0)) >= _MIN_LIKENESS

@@ -24,5 +24,8 @@ def test_they_open_the_door_for_their_owner_only(data, tmp_path, eventually):
         time.sleep(1)
         owner = simulation.walk_up("lab", files(1, 4))
         assert (other.cause, owner.person) == ("no-match", "owner")
-        assert all(owner.evidence[modality] > other.evidence[modality] + 0.5 for modality in SOURCES)
+        margins = {"fingerprint": 1, "ecg": 1, "pulse": 0.5}  # A few seconds of this pulse earn just under 1.
+        assert all(
+            owner.evidence[modality] > other.evidence[modality] + margins[modality] for modality in SOURCES
+        )
         assert len(eventually(lambda: simulation.boards["lab"].unlocks)) == 1

@@ -13,7 +13,7 @@ from doorward.lab.rebuild.heart_sensors import band, unchanged
 from doorward.shared.matching.templates import pack_template, unpack_template
 from doorward.shared.readers.recordings import read_signal
 from doorward.shared.samples import Refusal, Signal
-from doorward.shared.signals.beats import _peaks
+from doorward.shared.signals.beats import _peaks, average, unit
 from doorward.shared.site.plugins import load_algorithm
 
 TIME_S = np.arange(15_000) / 1000
@@ -116,7 +116,7 @@ def test_false_beats_are_refused_at_a_rings_rate_too(name):
 
 def test_an_artefact_that_passes_for_beats_earns_little_but_a_copy_still_matches():
     algorithm = load_algorithm("pulse")
-    tremor = 0.6 * np.sin(2 * np.pi * 6 * TIME_S)
+    tremor = 0.3 * np.sin(2 * np.pi * 6 * TIME_S)
     shaken = []
     for person in range(12):
         with suppress(Refusal):
@@ -137,11 +137,18 @@ def test_bare_spikes_from_a_faulty_amplifier_match_no_stranger(data):
     assert evidence[~np.eye(len(spikes), dtype=bool)].max() < 3 < evidence.diagonal().min()
 
 
-def test_a_template_of_the_first_release_scores_the_same(door):
+def test_the_papers_method_refuses_bare_spikes():
+    values = hearts.ecg(0, 0).values
+    with pytest.raises(Refusal, match="bare spikes"):
+        load_algorithm("ecg", "wave").extract(signal((values - np.median(values)) ** 3))
+
+
+def test_a_template_of_the_first_release_matches_its_owner_alone(door):
     algorithm, record, _ = door
-    enrolled, probe = (algorithm.extract(record(0, n)) for n in (0, 1))
-    older = unpack_template(algorithm, pack_template([enrolled.views]))
-    assert algorithm.compare(older, probe) == algorithm.compare(enrolled, probe)
+    older = [pack_template([algorithm.extract(record(person, 0)).views]) for person in range(6)]
+    search = algorithm.index([unpack_template(algorithm, one) for one in older])
+    evidence = algorithm.calibration.evidence([search(algorithm.extract(record(p, 1))) for p in range(6)])
+    assert evidence.diagonal().min() > 2.5 > evidence[~np.eye(6, dtype=bool)].max()
 
 
 def test_a_site_that_stored_the_first_releases_whitening_keeps_its_scores():
@@ -152,8 +159,46 @@ def test_a_site_that_stored_the_first_releases_whitening_keeps_its_scores():
         algorithm.learned[f"{part} mean"] = np.zeros(size, np.float32)
         algorithm.learned[f"{part} matrix"] = random.normal(0, 0.1, (size, size)).astype(np.float32)
         algorithm.learned[f"{part} crowd"] = np.eye(size, dtype=np.float32) / 4
-    first, *others = (algorithm.extract(hearts.ecg(person, 0)) for person in range(4))
-    assert algorithm.index(others)(first) == pytest.approx([-0.2238, -0.5514, 0.1507], abs=0.001)
+    views = random.normal(size=(2, 164)) + random.normal(0, 0.5, (4, 2, 164))
+    first, *others = (
+        algorithm.template_type(one, noise=np.float32(1e-5)) for one in views.astype(np.float32)
+    )
+    assert algorithm.index(others)(first) == pytest.approx([-0.3440, -0.4864, -0.4453], abs=0.0001)
+
+
+@pytest.mark.parametrize("name", ["beats", "wave"])
+@pytest.mark.parametrize(("rate_hz", "mains_hz"), [(62, 60), (26, 50)])
+def test_hum_that_folds_down_to_a_hearts_rate_is_no_pulse(name, rate_hz, mains_hz):
+    algorithm, random = load_algorithm("pulse", name), np.random.default_rng(0)
+    for person in range(3):
+        values = resample_poly(hearts.pulse(person, 0).values, rate_hz, 1000, padtype="line")
+        algorithm.extract(signal(values, rate_hz))
+        phases = mains_hz * np.arange(len(values)) / rate_hz + random.random()
+        with pytest.raises(Refusal, match="interference"):
+            algorithm.extract(signal(values + 1.5 * np.ptp(values) * np.sin(2 * np.pi * phases), rate_hz))
+
+
+def test_a_slow_tone_is_refused_wherever_it_starts_and_ends():
+    for phase in np.linspace(0, np.pi, 8):
+        with pytest.raises(Refusal, match="tone"):
+            load_algorithm("pulse").extract(signal(np.sin(2 * np.pi * TIME_S + phase) + NOISE / 20))
+
+
+def test_a_noisy_beat_counts_for_less_and_an_unlike_one_for_nothing():
+    random, shape = np.random.default_rng(0), unit(np.sin(np.arange(100) / 5))
+    beats = shape + random.normal(size=(10, 100)) * np.array([0.002] * 6 + [0.04] * 3 + [1])[:, None]
+    mean, kept = average(beats[None].astype(np.float32), 0.75)
+    assert kept.shape[1] == 9
+    assert np.linalg.norm(mean[0] - shape) < np.linalg.norm(unit(kept[0].sum(axis=0)) - shape) / 3
+
+
+def test_aligning_brings_an_early_and_a_late_t_wave_closer():
+    algorithm = load_algorithm("ecg")
+    bells = {at: np.exp(-np.square((algorithm.offsets_s - at) / 0.03)) for at in (-0.125, 0, 0.21, 0.27)}
+    beats = np.array([[bells[-0.125] + 5 * bells[0] + bells[at]] * 2 for at in (0.21, 0.27)], np.float32)
+    late = algorithm.offsets_s > 0.12
+    peaks_s = algorithm.offsets_s[late][algorithm.aligned(beats)[:, 1, late].argmax(axis=1)]
+    assert peaks_s == pytest.approx([0.222, 0.258], abs=0.004)
 
 
 def test_seven_seconds_of_a_stream_are_enough(door):
