@@ -50,13 +50,13 @@ class Monitor:
         """Those that nobody had acknowledged when the registry last spoke."""
         self.clock_doubted = False
         self.subscribe(STATE, self._on_state)
-        self.subscribe(MODE, self._on_mode)
-        self.subscribe(ALARMS, self._on_alarms)
+        self._follow(MODE, self._on_mode)
+        self._follow(ALARMS, self._on_alarms)
         self.subscribe(DECISION, lambda heard: self._decisions.append((time.monotonic(), heard.message)))
         self.subscribe(FEEDBACK, self._on_feedback)
         self.subscribe(EVENT, lambda _: None)
         self.subscribe(STANDBYS, lambda _: None)
-        self.subscribe(STATUS, lambda _: None)
+        self._follow(STATUS, lambda _: None)
 
     def _on_state(self, heard: Received[DoorState]) -> None:
         self._states[heard.address["door"]] = heard.message
@@ -83,6 +83,19 @@ class Monitor:
             self.changed()
 
         self._admin.bus.subscribe(topic, handle, **only)
+
+    def _follow(self, topic: Topic[M], handler: Callable[[Received[M]], object]) -> None:
+        """The same for a report that is sent again and again. A repeat wakes no page, as each looks every second."""
+        last: dict[str, dict[str, object]] = {}
+
+        def handle(received: Received[M]) -> None:
+            handler(received)
+            name, said = topic.name(received.address), dict(received.message) | {"time": None}
+            if last.get(name) != said:
+                last[name] = said
+                self.changed()
+
+        self._admin.bus.subscribe(topic, handle)
 
     def changed(self) -> None:
         for waiter in self._waiters:
