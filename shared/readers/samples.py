@@ -21,7 +21,7 @@ class Hints:
     rate_hz: float | None = None
     channel: str | None = None
     tell: Callable[[str], None] | None = None
-    """Is told which channel was picked if it has another name, and when `rate_hz` and the file disagree."""
+    """Is told of a choice that could surprise: a channel, a rate or a resolution."""
 
 
 NO_HINTS = Hints()
