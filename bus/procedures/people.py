@@ -101,6 +101,11 @@ class Overview(Message):
     next: Cursor | None = None
 
 
+class MemberCounts(Message):
+    members: dict[Text, int]
+    """By group. One that has none may be left out."""
+
+
 class SavePeople(Message):
     """Changes or adds several people. Either all the changes are saved, or none is."""
 
@@ -113,6 +118,7 @@ class SavePeople(Message):
 
 LIST_PEOPLE = Procedure("registry/list-people", PeopleQuery, PeoplePage, needs=May.READ_PEOPLE)
 GET_OVERVIEW = Procedure("registry/get-overview", PeopleQuery, Overview, needs=May.READ_PEOPLE)
+COUNT_MEMBERS = Procedure("registry/count-members", Nothing, MemberCounts, needs=May.READ_PEOPLE)
 GET_PERSON = Procedure("registry/get-person", RecordId, r.Profile, needs=May.READ_PEOPLE)
 JUDGE_SAMPLES = Procedure("registry/judge-samples", Offer, Judgement, needs=May.CHANGE_PEOPLE)
 ENROL = Procedure("registry/enrol", Enrol, Enrolment, challenged=True, needs=May.CHANGE_PEOPLE)

@@ -131,6 +131,7 @@ class Administration:
         server.serve(p.JUDGE_SAMPLES, self._judge_samples, worker=workers.enrolments)
         question(p.LIST_PEOPLE, lambda db, query: self._profiles(db).page(query))
         question(p.GET_OVERVIEW, lambda db, query: self._profiles(db).overview(query))
+        question(p.COUNT_MEMBERS, lambda db, _: p.MemberCounts(members=groups.member_counts(db)))
         question(p.GET_PERSON, self._person)
         question(p.GET_RULES, self._rules)
         question(p.GET_ALARMS, lambda db, _: alarms.pending(db))

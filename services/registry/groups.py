@@ -65,6 +65,11 @@ def require(db: sqlite3.Connection, name: str) -> str:
     )
 
 
+def member_counts(db: sqlite3.Connection) -> dict[str, int]:
+    rows = db.execute("SELECT groups.name, count(*) FROM members JOIN groups USING (name) GROUP BY 1")
+    return {str(name): count for name, count in rows}
+
+
 def with_word(db: sqlite3.Connection, word: str) -> list[str]:
     """The groups that have this word in their names. Only a whole one counts, or Eve would find `everyone`."""
     rows = db.execute("SELECT name, searchable(CAST(name AS BLOB)) FROM groups")

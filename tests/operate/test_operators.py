@@ -27,7 +27,7 @@ CALLS = {
     "challenge get-rules get-clock get-mode get-standbys get-last-wait": "receptionist guard auditor",
     "get-alarms get-report": "guard auditor",
     "lock-down keep-open acknowledge": "guard",
-    "list-people get-overview get-person explain": "receptionist auditor",
+    "list-people get-overview count-members get-person explain": "receptionist auditor",
     "lift-blocks": "receptionist",
     "save-people erase enrol judge-samples extract set-pin change-card find-cards add-visitor": "receptionist",
     "search-audit report-access report-entries": "auditor",

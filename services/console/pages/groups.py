@@ -20,9 +20,10 @@ router = APIRouter()
 
 
 @router.get("/groups")
-@needs(p.LIST_PEOPLE)
+@needs(p.COUNT_MEMBERS)
 async def groups_page(request: Request, console: TheConsole) -> Response:
-    groups = [(group, await _members(console, group.name)) for group in (await console.rules()).groups]
+    members = await _members(console)
+    groups = [(group, members.get(group.name, 0)) for group in (await console.rules()).groups]
     return page(request, "groups.html", groups=groups)
 
 
@@ -30,7 +31,8 @@ async def groups_page(request: Request, console: TheConsole) -> Response:
 @needs(p.SAVE_GROUP)
 async def group_page(request: Request, console: TheConsole, name: str = "") -> Response:
     group = await people.group(console.admin, name) if name else None
-    return page(request, "group.html", group=group, members=await _members(console, name) if group else 0)
+    members = (await _members(console)).get(group.name, 0) if group else 0
+    return page(request, "group.html", group=group, members=members)
 
 
 @router.post("/group")
@@ -82,5 +84,5 @@ async def delete(
     return go(request, "/groups", f"Deleted {name}.")
 
 
-async def _members(console: Console, group: str) -> int:
-    return (await console.ask(p.LIST_PEOPLE, p.PeopleQuery(group=group, limit=1))).total
+async def _members(console: Console) -> dict[str, int]:
+    return (await console.ask(p.COUNT_MEMBERS, p.Nothing())).members
