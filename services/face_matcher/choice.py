@@ -1,7 +1,7 @@
 """Chooses the face that a burst is judged by, and checks that it is live."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import cached_property
 from typing import TypeVar
@@ -19,6 +19,7 @@ OnFace = Callable[[Face], object]
 class FaceChoice:
     def __init__(self, detect: Detector) -> None:
         self._detect = detect
+        self._other_core = ThreadPoolExecutor(1)
 
     def __call__(
         self, frames: Sequence[Sample], use: SampleUse, on_likeliest: OnFace = lambda _: None
@@ -41,16 +42,14 @@ class FaceChoice:
     def describing(self, frames: Sequence[Sample], use: SampleUse, describe: Callable[[Face], T]) -> T:
         """Describes the chosen face. Another core begins on the likeliest while this one checks that it is live."""
         begun: list[tuple[Face, Future[T]]] = []
-
-        def begin(face: Face) -> Future[T]:
-            if not (begun and begun[-1][0] is face):
-                begun.append((face, other_core.submit(describe, face)))
-            return begun[-1][1]
-
-        with ThreadPoolExecutor(1) as other_core:
-            face = self(frames, use, begin)[0]
-            with true_cause(face.frame, face):
-                return begin(face).result()
+        try:
+            face = self(frames, use, lambda one: begun.append((one, self._other_core.submit(describe, one))))[
+                0
+            ]
+        finally:
+            wait([future for _, future in begun])  # A model serves one thread at a time.
+        with true_cause(face.frame, face):
+            return begun[-1][1].result() if begun and begun[-1][0] is face else describe(face)
 
     @cached_property
     def spoof_check(self) -> SpoofCheck:
