@@ -10,12 +10,12 @@ import numpy as np
 from doorward.bus.errors import Problem
 from doorward.lab.evaluation.datasets import Dataset, find_owners, natural
 from doorward.lab.evaluation.protocols import Pairs
-from doorward.shared.readers.tables import MAX_BYTES, Row, read_table
+from doorward.shared.readers.tables import MAX_BYTES, NO, YES, Row, read_table
 from doorward.shared.readers.text import Text, read_bytes
 
 _SAME = {
-    **dict.fromkeys(("1", "+1", "true", "yes", "y", "same", "genuine", "mated", "target"), True),
-    **dict.fromkeys(("0", "-1", "false", "no", "n", "different", "impostor", "imposter"), False),
+    **dict.fromkeys((*YES, "+1", "same", "genuine", "mated", "target"), True),
+    **dict.fromkeys((*NO, "-1", "different", "impostor", "imposter"), False),
     **dict.fromkeys(("nonmated", "non-mated", "nontarget", "non-target"), False),
 }
 

@@ -15,7 +15,8 @@ from PIL.ExifTags import Base as Exif
 
 from doorward.bus.errors import cause_of
 from doorward.shared.readers import wsq_prints
-from doorward.shared.readers.resolution import USUAL_DPI, Tag, Tell, believable_tag, log_once, settled_print
+from doorward.shared.readers.notes import Tell, about, log_once
+from doorward.shared.readers.resolution import USUAL_DPI, Tag, believable_tag, settled_print
 from doorward.shared.readers.templates import HEAD_BYTES, refuse_template
 from doorward.shared.samples import Image, Refusal
 
@@ -45,7 +46,7 @@ def decode_image(data: bytes, dpi: float = USUAL_DPI) -> Image:
 
 def read_print(path: Path, dpi: float | None = None, tell: Tell | None = None) -> Image:
     """Reads a fingerprint, at the file's own resolution unless one is stated. `tell` hears of any doubt about it."""
-    return _read(path).as_print(dpi, (lambda note: tell(f"{path}: {note}")) if tell else log_once)
+    return _read(path).as_print(dpi, about(path, tell))
 
 
 def decode_print(data: bytes, dpi: float | None = None, tell: Tell | None = None) -> Image:

@@ -1,12 +1,13 @@
 """Finds a table's sampling rate, in its title or in its column of times."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from doorward.shared.readers.layout import VOLTS_ROW
+from doorward.shared.readers.notes import Tell
 from doorward.shared.readers.numbers import EITHER_MARK, Floats, number
 from doorward.shared.samples import Refusal, Signal
 
@@ -54,7 +55,7 @@ def timed_signal(
     times: tuple[str, Floats] | None,
     title: Collection[str],
     given_hz: float | None,
-    tell: Callable[[str], None],
+    tell: Tell,
 ) -> Signal:
     """Gives the values their rate: one that the times or else the title state, then `given_hz`, then a guess."""
     by_title, by_times = _title_rate(title), None
@@ -64,7 +65,7 @@ def timed_signal(
     found = min(filter(None, (by_times, by_title)), key=lambda rate: rate.is_guess, default=None)
     if given_hz and (not found or found.is_guess):
         if found and differ(found.hz, given_hz):
-            tell(f"read at the given {given_hz:g} Hz, though it looks like {found.hz:g} Hz")
+            tell(f"a recording is read at the given {given_hz:g} Hz, though it looks like {found.hz:g} Hz")
         return Signal(values.astype(np.float32), given_hz)
     if found:
         return Signal(values.astype(np.float32), found.hz)

@@ -2,14 +2,12 @@
 
 import io
 import json
-import logging
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 from shutil import copyfileobj
 from tempfile import TemporaryDirectory
@@ -19,6 +17,7 @@ import numpy as np
 
 from doorward.bus.errors import Problem
 from doorward.shared.readers.channels import Choose, choose_channel
+from doorward.shared.readers.notes import Tell, about
 from doorward.shared.readers.rates import check_length, differ
 from doorward.shared.readers.tables import parse_table
 from doorward.shared.readers.text import Text, read_bytes
@@ -39,12 +38,10 @@ def read_signal(
     modality: str,
     rate_hz: float | None,
     channel: str | None,
-    tell: Callable[[str], None] | None = None,
+    tell: Tell | None = None,
 ) -> Signal:
     """Reads a recording. `rate_hz` serves a file that states no rate. `channel` is a name or a number."""
-
-    def note(words: str) -> None:
-        tell(f"{path}: {words}") if tell else _log_once(words)
+    note = about(path, tell)
 
     def choose(names: Sequence[str]) -> int:
         index = choose_channel(names, modality, channel)
@@ -58,11 +55,11 @@ def read_signal(
         raise Refusal(f"{path}: {str(problem).removeprefix(str(path)).lstrip(':, ')}") from problem
     # No refusal, since one --rate serves a mix of files, of which only some state their own.
     if rate_hz and differ(signal.rate_hz, rate_hz):
-        note(f"read at its own rate of {signal.rate_hz:g} Hz, not at the given {rate_hz:g} Hz")
+        note(f"a recording is read at its own rate of {signal.rate_hz:g} Hz, not at the given {rate_hz:g} Hz")
     return signal
 
 
-def _read(path: Path, choose: Choose, rate_hz: float | None, note: Callable[[str], None]) -> Signal:
+def _read(path: Path, choose: Choose, rate_hz: float | None, note: Tell) -> Signal:
     data = read_bytes(path, MAX_FILE_BYTES)
     if path.suffix.lower() in {".hea", ".dat"} and path.with_suffix(".hea").exists():
         return _read_wfdb(path.resolve().with_suffix(".hea"), choose)
@@ -86,12 +83,6 @@ def _read(path: Path, choose: Choose, rate_hz: float | None, note: Callable[[str
     if "waveform_samples" in start or "wearposition" in start:
         return _read_row(data, str(path), choose)
     return TextRecording(text, line_count).signal(choose, rate_hz, note)
-
-
-@lru_cache(maxsize=64)
-def _log_once(words: str) -> None:
-    """For a command that reads many files, most of which would get the same note."""
-    logging.getLogger(__name__).warning("a recording was %s", words)
 
 
 @contextmanager

@@ -1,9 +1,6 @@
 """Settles a fingerprint's resolution from what the user states, the file's own tag, and the ridges."""
 
-import logging
 import math
-from collections.abc import Callable
-from functools import lru_cache
 from statistics import mean
 from typing import NamedTuple
 
@@ -11,6 +8,7 @@ import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
+from doorward.shared.readers.notes import Tell
 from doorward.shared.samples import Image
 
 USUAL_DPI = 500.0
@@ -26,7 +24,6 @@ MAX_SIDE_PX = 1024
 IF_WRONG = "if that is wrong, state the dpi"
 
 Pixels = NDArray[np.uint8]
-Tell = Callable[[str], None]
 
 
 class Tag(NamedTuple):
@@ -115,9 +112,3 @@ def _is_doubtful(wavelength_px: float, stated: float) -> bool:
 
 def _agree(one: float, other: float) -> bool:
     return math.isclose(one, other, rel_tol=TOLERANCE)
-
-
-@lru_cache(maxsize=64)
-def log_once(note: str) -> None:
-    """Stands in for `tell` where nobody waits on one file: at a door, or in a data set, whose tags are all alike."""
-    logging.getLogger(__name__).warning(note)

@@ -1,9 +1,9 @@
 """Reads a sample from a file, whatever its modality."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from doorward.shared.readers.notes import Tell
 from doorward.shared.readers.templates import refuse_template_file
 from doorward.shared.samples import Sample
 
@@ -20,7 +20,7 @@ class Hints:
     """It overrides a fingerprint's own tag."""
     rate_hz: float | None = None
     channel: str | None = None
-    tell: Callable[[str], None] | None = None
+    tell: Tell | None = None
     """Is told of a choice that could surprise: a channel, a rate or a resolution."""
 
 

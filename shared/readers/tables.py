@@ -19,6 +19,9 @@ MAX_ROWS = 2_000_000
 MAX_TITLE_ROWS = 50
 MISSING = frozenset({"", "-", "na", "n/a", "none", "null", "#n/a", "#div/0!", "#value!"})
 """What stands for a number that is missing, in lower case."""
+YES = ("yes", "y", "1", "true", "wahr", "vrai", "verdadero", "vero", "waar")
+NO = ("no", "n", "0", "false", "falsch", "faux", "falso", "onwaar")
+"""A spreadsheet saves TRUE and FALSE in its owner's language."""
 
 Record = tuple[int, list[str]]
 """The line on which a row starts, and its cells without surrounding space."""

@@ -1,7 +1,7 @@
 """Reads a recording that is a table of numbers, as loggers, watches and spreadsheets save them."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from statistics import mode
 
@@ -10,6 +10,7 @@ import numpy as np
 from doorward.shared.readers.channels import Choose
 from doorward.shared.readers.clocks import DATE, ClockColumn
 from doorward.shared.readers.layout import Layout, find_layout
+from doorward.shared.readers.notes import Tell
 from doorward.shared.readers.numbers import Floats, NumberColumn, is_number, number, read_plain_columns
 from doorward.shared.readers.rates import MAX_SAMPLES, timed_signal
 from doorward.shared.readers.tables import Table
@@ -41,7 +42,7 @@ class TextRecording:
         self._row_count = line_count - min(layout.rows) + 1
         self._names = _find_names(layout, numeric)
 
-    def signal(self, choose: Choose, given_hz: float | None, tell: Callable[[str], None]) -> Signal:
+    def signal(self, choose: Choose, given_hz: float | None, tell: Tell) -> Signal:
         self._refuse_interleaved()
         clocks, counters = self._clocks_and_counters()
         channels = [at for at in self._table.numeric if at not in clocks + counters]

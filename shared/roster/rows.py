@@ -7,10 +7,11 @@ from typing import Any
 from doorward.bus.errors import Problem
 from doorward.bus.records import EVERYONE, Person
 from doorward.shared.readers.days import CLEARS, read_day
+from doorward.shared.readers.tables import NO, YES
 from doorward.shared.roster.sheet import fold_case
 
 DAYS = ("first_day", "expires")
-YES, NO = ("yes", "y", "true", "1", "x"), ("no", "n", "false", "0")
+TICKED = (*YES, "x")
 ACTIVE = ("active", "enabled", "current", "employed")
 INACTIVE = ("inactive", "disabled", "suspended", "blocked", "terminated", "left", "leaver")
 
@@ -58,7 +59,7 @@ class RowReader:
 def says_suspended(cells: Cells) -> bool | None:
     """Whether a row says that its person is suspended; None if it does not say."""
     said = []
-    for name, suspends, allows in (("suspended", YES, NO), ("active", NO + INACTIVE, YES + ACTIVE)):
+    for name, suspends, allows in (("suspended", TICKED, NO), ("active", NO + INACTIVE, TICKED + ACTIVE)):
         if text := cells.get(name):
             if text.lower() not in suspends + allows:
                 raise Problem(f"{name} is {text!r}; write yes or no")

@@ -16,7 +16,7 @@ from doorward.lab.bench.peers import nbis_template
 from doorward.lab.people.fingers import finger
 from doorward.services.console.drafts import decode_file
 from doorward.services.fingerprint_matcher.minutiae.interchange import as_iso, as_xyt, located_minutiae
-from doorward.shared.readers import resolution
+from doorward.shared.readers.notes import log_once
 from doorward.shared.readers.pictures import decode_print, read_print
 from doorward.shared.readers.samples import Hints, read_sample
 from doorward.shared.samples import Image, Refusal
@@ -113,7 +113,7 @@ def test_further_pages_are_told_of():
 
 
 def test_a_note_names_its_file_or_else_is_logged_once(tmp_path, caplog):
-    resolution.log_once.cache_clear()
+    log_once.cache_clear()
     (path := tmp_path / "a.png").write_bytes(saved(500, dpi=(300, 300)))
     notes = []
     for hints in Hints(), Hints(), Hints(tell=notes.append):

@@ -49,6 +49,10 @@ def read(tmp_path):
         (lines("/d/{a}.png,/d/{b}.png,{score},", "enrol,probe,score,reason"), 2),
         (lines("{p},{q},{score}", "bio_ref_subject_id,probe_subject_id,score"), 2),
         (lines("{sign} {score}"), None),
+        (
+            lines("{comma};{word}", "score;same").replace("nontarget", "FALSCH").replace("Target", "WAHR"),
+            None,
+        ),
         (lines("{same}.000e+00 {score}", "# label score"), None),
         (lines("  {score}   {a}.xyt   {b}.xyt"), 2),
         (lines("{a} {b} {score} {word}"), 2),

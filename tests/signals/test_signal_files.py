@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from doorward.services.console.drafts import decode_file
 from doorward.shared.readers import rates
 from doorward.shared.readers import recordings as files
+from doorward.shared.readers.notes import log_once
 from doorward.shared.readers.recordings import read_signal
 from doorward.shared.readers.samples import NO_HINTS, read_sample
 from doorward.shared.readers.writers import write_signal
@@ -303,7 +304,7 @@ def test_a_given_rate_beats_only_a_guess_and_a_conflict_is_told(tmp_path, caplog
     told = []
     assert read_signal(path, "ecg", 100, None, told.append).rate_hz == rate_hz
     assert len(told) == 1 and note in told[0]
-    files._log_once.cache_clear()
+    log_once.cache_clear()
     for _ in range(2):
         read_signal(path, "ecg", 100, None)
     assert caplog.text.count(note) == 1
