@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from typing import TypeVar
 
 from doorward.services.face_matcher.causes import require_usable, true_cause
@@ -26,30 +27,38 @@ class FaceChoice:
     ) -> list[Face]:
         """One face, in each frame that may be matched, clearest first.
 
-        Most frames must show it, and show it live. At a door the rest are left unread if the first few all do.
+        Most frames must show it, and show it live. At a door, the rest are left unread if every other frame does.
         `on_likeliest` hears, before the spoof check, which face will come first if it passes.
         """
-        majority = len(frames) // 2 + 1
-        seen = [self._detect(as_bgr(frames[number])) for number in range(majority)]
-        if use.is_at_a_door and majority < len(frames):
+        count = len(frames)
+        # Spread over the burst, so that somebody who steps in front is seen.
+        numbers = [*range(count - 1, -1, -2), *range(count - 2, -1, -2)]
+        detections = (self._detect(as_bgr(frames[number])) for number in numbers)
+        seen = list(islice(detections, count // 2 + 1))
+        if use.is_at_a_door and len(seen) < count:
             with suppress(Refusal):
-                return self._live(follow(seen, len(frames)), len(frames), use, on_likeliest)
-        seen += [self._detect(as_bgr(frames[number])) for number in range(majority, len(frames))]
+                return self._live(follow(seen, count), count, use, on_likeliest)
         with true_cause(as_bgr(frames[-1])):
-            track = follow(seen, len(frames))
-        return self._live(track, len(frames), use, on_likeliest)
+            track = follow([*seen, *detections], count)
+        return self._live(track, count, use, on_likeliest)
 
     def describing(self, frames: Sequence[Sample], use: SampleUse, describe: Callable[[Face], T]) -> T:
         """Describes the chosen face. Another core begins on the likeliest while this one checks that it is live."""
         begun: list[tuple[Face, Future[T]]] = []
+
+        def work_on(face: Face) -> Future[T] | None:
+            return next((future for one, future in begun if one is face), None)
+
+        def begin(face: Face) -> None:
+            if not work_on(face):
+                begun.append((face, self._other_core.submit(describe, face)))
+
         try:
-            face = self(frames, use, lambda one: begun.append((one, self._other_core.submit(describe, one))))[
-                0
-            ]
+            face = self(frames, use, begin)[0]
         finally:
             wait([future for _, future in begun])  # A model serves one thread at a time.
         with true_cause(face.frame, face):
-            return begun[-1][1].result() if begun and begun[-1][0] is face else describe(face)
+            return future.result() if (future := work_on(face)) else describe(face)
 
     @cached_property
     def spoof_check(self) -> SpoofCheck:

@@ -3,6 +3,7 @@
 Arjona, López-González, Arcenegui and Baturone, TAEE 2024, doi:10.1109/TAEE59541.2024.10604972.
 """
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -30,18 +31,22 @@ Words = NDArray[np.uint64]
 # The paper's constants.
 DIRECTIONS = 16
 NEIGHBOURHOOD_PX = 9
+VOTE_PX = 27
 STEP_PX = 8
 SIDE = 16
 BITS = 1024
 
 # Our choices. The paper lets a touch have several vectors: ours are the window tilted and shifted.
-SMOOTHING_PX = 2.0  # The paper's 27 x 27 vote would blur the bends that tell two loops apart.
+SMOOTHING_PX = 2.0  # In place of the vote, which blurs the bends that tell two loops apart.
 TILTS = np.arange(-8, 9) / 2  # In directions, of 11.25 degrees each.
 NUDGES = (0, STEP_PX / 2 * (1 + 1j))  # They fill in between the shifts, which go by whole steps.
+PLACINGS = [(nudge, tilt) for nudge in NUDGES for tilt in TILTS]
+VOTED_PLACINGS = [(0j, float(tilt)) for tilt in range(-2, 3)]
 MOST_SHIFT = 8  # In steps.
 INWARDS = 0.3  # A core at the rim would leave half the window empty, so it moves towards the middle.
 MIN_SHARED_BITS = 256
 UNSEEN_WEIGHT = 0.04  # An unseen bit counts as this much of a coin toss, so that a small overlap proves less.
+NIBBLES = np.arange(0, 64, 4, dtype=np.uint64)
 GRAY_CODE = np.array([n ^ (n >> 1) for n in range(DIRECTIONS)], np.uint64)
 """Neighbouring directions, the last and the first included, differ in one bit."""
 
@@ -53,6 +58,19 @@ class Vectors(NamedTuple):
     """[2, tilt and nudge, row]."""
     shifted: Words
     """[2, shift to the right, row]: taller than a vector, and any 16 rows on end are one."""
+    voted_tilted: Words = np.empty(0, np.uint64)
+    voted_halves: Words = np.empty(0, np.uint64)
+    """The same after the paper's vote, to compare with a template of release 0.1.0, whose only two arrays are such.
+
+    The first shift and the last hold all that the others do.
+    """
+
+    @property
+    def voted(self) -> "Vectors":
+        if not self.voted_tilted.size:
+            return self
+        left, right = np.moveaxis(self.voted_halves[..., None] >> NIBBLES & np.uint64(15), 1, 0)
+        return Vectors(self.voted_tilted, _shifts(np.concatenate([left, right], axis=-1)))
 
 
 class Qfm16(Algorithm[Image, Vectors]):
@@ -68,6 +86,8 @@ class Qfm16(Algorithm[Image, Vectors]):
 
     def compare(self, enrolled: Vectors, probe: Vectors) -> float:
         """One less the paper's distance, so that higher means more alike."""
+        if not (enrolled.voted_tilted.size and probe.voted_tilted.size):
+            enrolled, probe = enrolled.voted, probe.voted
         forth = _least_distance(enrolled.tilted, probe.shifted)
         return 1 - min(forth, _least_distance(probe.tilted, enrolled.shifted))
 
@@ -85,14 +105,36 @@ class Qfm16(Algorithm[Image, Vectors]):
 
 
 def template_of(touch: Touch) -> Vectors:
-    directions, seen = direction_map(redrawn(touch.waves)), _seen(touch)
-    return vectors(directions, seen, window_centre(convex_core(directions, seen), seen))
+    slopes, seen = doubled_slopes(redrawn(touch.waves)), _seen(touch)
+    voted_tilted, voted_shifted = vectors(voted(slopes), seen, VOTED_PLACINGS)
+    return Vectors(*vectors(smoothed(slopes), seen, PLACINGS), voted_tilted, voted_shifted[:, ::SIDE].copy())
 
 
-def direction_map(height: Floats) -> Directions:
+def doubled_slopes(height: Floats) -> list[Floats]:
+    """The gradient at twice its angle, as a cosine and a sine, so that a ridge's two flanks add up."""
     dx, dy = (np.asarray(cv2.Sobel(height, -1, *order), np.float32) for order in ((1, 0), (0, 1)))
-    cos, sin = (cv2.blur(part, (NEIGHBOURHOOD_PX,) * 2) for part in (dx * dx - dy * dy, 2 * dx * dy))
-    cos, sin = (cv2.GaussianBlur(part, (0, 0), SMOOTHING_PX) for part in (cos, sin))
+    parts = dx * dx - dy * dy, 2 * dx * dy
+    return [np.asarray(cv2.blur(part, (NEIGHBOURHOOD_PX,) * 2), np.float32) for part in parts]
+
+
+def smoothed(slopes: Sequence[Floats]) -> Directions:
+    cos, sin = (np.asarray(cv2.GaussianBlur(part, (0, 0), SMOOTHING_PX), np.float32) for part in slopes)
+    return _directions(cos, sin)
+
+
+def voted(slopes: Sequence[Floats]) -> Directions:
+    """The most frequent direction around each pixel."""
+    rough = np.rint(_directions(*slopes)) % DIRECTIONS
+    best = np.zeros(rough.shape, np.uint16)
+    for direction in range(DIRECTIONS):
+        count = cv2.boxFilter(
+            (rough == direction).view(np.uint8), cv2.CV_16U, (VOTE_PX,) * 2, normalize=False
+        )
+        best = np.maximum(best, np.asarray(count, np.uint16) * DIRECTIONS + direction)
+    return (best % DIRECTIONS).astype(np.float32)
+
+
+def _directions(cos: Floats, sin: Floats) -> Directions:
     return np.asarray(cv2.phase(cos, sin) * (DIRECTIONS / 2 / np.pi), np.float32)
 
 
@@ -115,11 +157,18 @@ def window_centre(core: complex, seen: Mask) -> complex:
     return core + INWARDS * (complex(columns.mean(), rows.mean()) - core)
 
 
-def vectors(directions: Directions, seen: Mask, centre: complex) -> Vectors:
-    tilted = [_words(_sample(directions, seen, centre + by, SIDE, tilt)) for by in NUDGES for tilt in TILTS]
+def vectors(
+    directions: Directions, seen: Mask, placings: Sequence[tuple[complex, float]]
+) -> tuple[Words, Words]:
+    """The window at the core: once for each nudge and tilt, and once for each shift."""
+    centre = window_centre(convex_core(directions, seen), seen)
+    tilted = [_words(_sample(directions, seen, centre + nudge, SIDE, tilt)) for nudge, tilt in placings]
     around = _sample(directions, seen, centre, SIDE + 2 * MOST_SHIFT, 0)
-    shifted = _words(sliding_window_view(around, SIDE, axis=2)).transpose(0, 2, 1).copy()
-    return Vectors(np.stack(tilted, axis=1), shifted)
+    return np.stack(tilted, axis=1), _shifts(around)
+
+
+def _shifts(nibbles: Words) -> Words:
+    return _words(sliding_window_view(nibbles, SIDE, axis=2)).transpose(0, 2, 1).copy()
 
 
 def _sample(directions: Directions, seen: Mask, centre: complex, side: int, tilt: float) -> Words:
@@ -134,7 +183,7 @@ def _sample(directions: Directions, seen: Mask, centre: complex, side: int, tilt
 
 
 def _words(nibbles: Words) -> Words:
-    return np.asarray((nibbles << np.arange(0, 64, 4, dtype=np.uint64)).sum(axis=-1))
+    return np.asarray((nibbles << NIBBLES).sum(axis=-1))
 
 
 @kernel()
@@ -159,7 +208,7 @@ def _seen(touch: Touch) -> Mask:
 
 
 def _stages(touch: Touch) -> list[Picture]:
-    directions, seen = direction_map(redrawn(touch.waves)), _seen(touch)
+    directions, seen = smoothed(doubled_slopes(redrawn(touch.waves))), _seen(touch)
     hues = pictures.by_direction(
         np.rint(directions) % DIRECTIONS / DIRECTIONS, pictures.faded(touch.ridges.grey)
     )

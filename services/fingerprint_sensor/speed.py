@@ -50,14 +50,18 @@ class Speed:
 
     def shortfall(self) -> str:
         """Why a connected module is at another rate than it should be, if it is, and what to do."""
-        baud, wanted = self._link.line.baudrate, self._fixed_baud or FAST
-        if baud == wanted:
-            return ""
-        if self._is_wiring_poor and not self._fixed_baud:
+        baud = self._link.line.baudrate
+        if baud != self._wanted_baud:
+            cause = f"it has not taken {self._wanted_baud}: switch it off and on"
+        elif self._is_wiring_poor and not self._fixed_baud:
             cause = f"its wiring failed at {FAST}: mend that and restart this service"
         else:
-            cause = f"it has not taken {wanted}: switch it off and on"
+            return ""
         return f"runs at {baud} baud, since {cause}, or set `baud = {baud}`"
+
+    @property
+    def _wanted_baud(self) -> int:
+        return self._fixed_baud or (FACTORY if self._is_wiring_poor else FAST)
 
     def _find(self) -> int:
         try:
@@ -99,8 +103,7 @@ class Speed:
             return None
         stored = {(Parameter.PACKET_SIZE, reply[14]), (Parameter.BAUD, reply[16])}
         self._is_fast_untried &= FAST_SETTING in stored
-        baud = self._fixed_baud or (FACTORY if self._is_wiring_poor else FAST)
-        wanted = [(Parameter.BAUD, baud // BAUD_STEP)]
+        wanted = [(Parameter.BAUD, self._wanted_baud // BAUD_STEP)]
         if not self._fixed_baud:
             wanted.append((Parameter.PACKET_SIZE, LARGEST_PACKETS))
         return next((setting for setting in wanted if setting not in stored | self._written), None)

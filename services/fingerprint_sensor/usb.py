@@ -72,6 +72,8 @@ class UsbReader(Source[UsbOptions]):
         self._fault: str | None = "is not open"
         self._newest: Touch | None = None
         self._sensed: Touch | None = None
+        self._active: fprint.Cancellable | None = None
+        """Ends the scan, once the reader has reported on it. libfprint ignores a cancel while it is activating."""
         self._forgotten_at = self._cool_at = -math.inf
         self._empty_since = math.inf
         self._listened_at = self._gap_ended_at = -math.inf
@@ -98,7 +100,7 @@ class UsbReader(Source[UsbOptions]):
             self._awake.set()
         else:
             self._awake.clear()
-            self._scanning.cancel()
+            self._end_scan()
 
     def sense(self) -> bool:
         """True while a touch waits to be used. A finger that stays down gives no second one."""
@@ -125,10 +127,14 @@ class UsbReader(Source[UsbOptions]):
             self._stopping.set()
             self._awake.set()
             self._opening.cancel()
-            self._scanning.cancel()
+            self._end_scan()
             self._thread.join(CLOSE_S)
         self._fault = self._fault or "is not open"
         self._sensed = self._newest = None
+
+    def _end_scan(self) -> None:
+        if active := self._active:
+            active.cancel()
 
     def _is_current(self, touch: Touch) -> bool:
         """An unused touch outlasts `forget` while its finger stays down, since the reader cannot look again."""
@@ -175,14 +181,14 @@ class UsbReader(Source[UsbOptions]):
     def _take_touch(self, reader: fprint.Reader) -> None:
         self._scanning = fprint.Cancellable()
         try:
-            if not self._stopping.is_set():  # `close` may have cancelled the one before.
-                reader.scan(self._scanning, self._on_scan)
+            reader.scan(self._scanning, self._on_scan)
         except fprint.Failure as failure:
             if failure.is_retry:
                 self._offer(Refusal("no clear fingerprint", ADVICE.get(failure.code or 0, AGAIN)))
             elif failure.code is not None or not self._scanning.is_cancelled:
                 raise
         finally:
+            self._active = None
             if (touch := self._newest) and not touch.is_dated:
                 self._newest = None
             if self._is_touched or not self._scanning.is_cancelled:
@@ -197,6 +203,9 @@ class UsbReader(Source[UsbOptions]):
 
     def _on_status(self, status: int) -> None:
         self._note_listening()
+        self._active = self._scanning
+        if self._stopping.is_set():
+            self._end_scan()
         if status == fprint.FINGER_NEEDED:
             self._empty_since = min(self._empty_since, time.monotonic())
         elif status == fprint.FINGER_NEEDED | fprint.FINGER_PRESENT:

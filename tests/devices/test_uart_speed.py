@@ -187,6 +187,16 @@ def test_two_damaged_pictures_in_a_row_move_it_back(port, damage):
     assert works(sensor)
 
 
+def test_a_module_that_stays_fast_on_poor_wiring_gets_a_notice(port):
+    sensor = started()
+    port.module.changes_at_restart, port.module.mangle_upload = True, lambda data: data[:-5]
+    for _ in range(2):
+        with pytest.raises(DeviceFault, match="damaged packets"):
+            sensor.capture()
+        sensor.open()
+    assert "has not taken 57600: switch it off and on" in sensor.notice
+
+
 def test_the_service_s_status_shows_a_lowered_rate(port, monkeypatch, eventually):
     port.garbles_at, site = 115200, MagicMock()
     port.module.platen.present(None)

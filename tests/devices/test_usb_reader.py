@@ -3,6 +3,7 @@
 import time
 from contextlib import ExitStack, closing, nullcontext
 from ctypes.util import find_library
+from threading import Event
 from types import SimpleNamespace
 
 import numpy as np
@@ -99,7 +100,7 @@ def idles(eventually):
     """Tells whether the reader stops looking when no attempt wants it."""
 
     def idles(source):
-        scan = source._scanning
+        scan = eventually(lambda: source._active, 20)
         source.want(False)
         if scan.is_cancelled:
             eventually(lambda: source._awake._cond._waiters, 20)
@@ -170,6 +171,28 @@ def test_an_idle_reader_that_is_unplugged_is_noticed(rig, eventually, idles, mon
     reader.fail(0)
     with pytest.raises(DeviceFault, match="was unplugged"):
         eventually(source.sense, 20)
+
+
+def test_a_scan_is_not_cancelled_while_the_reader_activates(rig, eventually, idles, monkeypatch):
+    """libfprint would ignore that, and the scan could then never be ended. Its virtual reader activates at once."""
+    source, _, wait = rig()
+    wait(0.5)
+    assert idles(source)
+    activating, activated, scan = [], Event(), fprint.Reader.scan
+
+    def slow_scan(reader, cancellable, on_scan):
+        activating.append(cancellable)
+        activated.wait(20)
+        scan(reader, cancellable, on_scan)
+
+    monkeypatch.setattr(fprint.Reader, "scan", slow_scan)
+    source.want(True)
+    eventually(lambda: activating, 20)
+    source.want(False)
+    was_cancelled = activating[0].is_cancelled
+    activated.set()
+    assert not was_cancelled
+    eventually(lambda: source.want(False) or activating[0].is_cancelled, 20)
 
 
 def door_with(tmp_path, keys, *ways):

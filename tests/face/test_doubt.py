@@ -1,4 +1,4 @@
-"""At a door, the second crop and the last frames are spent only where the first leave doubt."""
+"""At a door, the second crop and further frames are spent only where the first leave doubt."""
 
 import cv2
 import numpy as np
@@ -84,14 +84,14 @@ def test_no_likeness_gets_a_smear_or_a_print_past_its_check(screening, nuaa):
         at_a_door(screening, nuaa("print", "0001"), settles=True, spoof_check=True)
 
 
-def test_the_last_frames_are_read_only_if_the_first_leave_doubt(screening, nuaa):
+def test_further_frames_are_read_only_if_three_leave_doubt(screening, nuaa):
     live, use = to_frame(nuaa("live", "0001")), SampleUse(True, try_number=0)
     empty = to_frame(Image(np.full((480, 640, 3), (90, 120, 150), np.uint8)))
     damaged = live.model_copy(update={"data": live.data[:100]})
-    template = screening.extract(Decoded([live, live, live, damaged, damaged]), use)
+    template = screening.extract(Decoded([live, damaged, live, damaged, live]), use)
     assert (screening.extract(Decoded([empty, live, empty, live, live]), use).vector == template.vector).all()
     with pytest.raises(Refusal, match="damaged"):
-        screening.extract(Decoded([live, live, empty, damaged, damaged]), use)
+        screening.extract(Decoded([live, damaged, empty, damaged, live]), use)
 
 
 class Told(SpoofCheck):
@@ -124,3 +124,17 @@ def test_the_face_described_is_live_itself_and_in_most_of_the_burst(burst):
     else:
         with pytest.raises(Refusal):
             choose.describing(*asked)
+
+
+@pytest.mark.parametrize("first", range(4))
+def test_a_face_behind_does_not_stand_in_for_one_that_passes_in_front(first):
+    frames = [COLOURFUL.copy() for _ in range(5)]
+
+    def detect(frame):
+        sides = (40, 90) if frame is frames[first] or frame is frames[first + 1] else (40,)
+        return [
+            Face(frame, np.array([24 - side / 2] * 2 + [side] * 2), np.empty((0, 2)), 0.9) for side in sides
+        ]
+
+    with pytest.raises(Refusal, match="the face moved"):
+        FaceChoice(detect)(list(map(Image, frames)), SampleUse(False, try_number=0))

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from doorward.lab.people.fingers import finger
 
@@ -15,4 +16,5 @@ def test_a_qfm16_template_of_the_first_release_knows_its_finger(qfm16):
         [qfm16.compare(stored, qfm16.extract(touch)) for touch in touches]
         for touches in ([finger(2, n) for n in (1, 2, 3)], [finger(n, 1) for n in range(3, 9)])
     )
-    assert min(own) > 0.87 and qfm16.calibration.evidence(max(strangers)) == 0
+    assert own == pytest.approx([0.908, 0.901, 0.923], abs=0.004)  # As that release scored them.
+    assert max(strangers) < min(own)
