@@ -1,4 +1,4 @@
-"""Marks on the sensor, at every early look. A look may hold nothing but the mark."""
+"""Marks on the sensor, in the whole picture and at every early look. A look may hold nothing but the mark."""
 
 from contextlib import suppress
 
@@ -56,13 +56,12 @@ def turned(pixels):
 
 @pytest.mark.parametrize("move", [np.copy, slid, turned])
 @pytest.mark.parametrize("look", EARLY, ids=lambda look: str(look.part))
-def test_a_print_that_fills_a_look_fools_none_unless_it_fools_the_whole(minutiae, touches, look, move):
+def test_a_print_that_fills_a_look_fools_neither_a_look_nor_the_whole(minutiae, touches, look, move):
     mark, *marked = (first for first, _ in touches)
     marked = [np.where(look.rows(R307[0]) > Y, mark, pixels) for pixels in marked]
     enrolled, probes = marked[:3], [move(pixels) for pixels in marked[3:]]
-    fooled = fools_the_whole(minutiae, enrolled, probes)
-    assert not fooled.any() or look.part > 5 / 8
-    assert evidence(minutiae, enrolled, probes)[:, ~fooled].max() < 3
+    assert not fools_the_whole(minutiae, enrolled, probes).any()
+    assert evidence(minutiae, enrolled, probes).max() < 3
     assert evidence(minutiae, enrolled, probes[:1], told=False).max() > BAR
 
 
@@ -77,6 +76,34 @@ def test_rings_or_a_print_on_any_part_let_no_stranger_in(minutiae, touches, plac
     for mark in rings, touches[0][0]:
         marked = [np.where(place, mark, first) for first, _ in touches[1:]]
         assert evidence(minutiae, marked[:3], [move(pixels) for pixels in marked[3:]]).max() < BAR
+
+
+@pytest.mark.parametrize("move", [np.copy, slid, turned])
+@pytest.mark.parametrize(
+    "phase",
+    [0.75 * np.hypot(0.9 * (Y - 70), X - 140), 0.7 * (Y + 12 * np.sin(X / 25)) + np.arctan2(Y - 90, X - 99)],
+    ids=["rings", "wavy lines"],
+)
+def test_a_pattern_on_three_quarters_lets_no_stranger_in(minutiae, touches, phase, move):
+    marked = [np.where(Y < 216, 128 + 90 * np.cos(phase), first).astype(np.uint8) for first, _ in touches]
+    assert not fools_the_whole(minutiae, marked[:3], [move(pixels) for pixels in marked[3:]]).any()
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [
+        lambda pixels: cv2.imdecode(cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 30])[1], 0),
+        lambda pixels: pixels[:216],
+        lambda pixels: np.pad(pixels, ((40, 0), (0, 33)), constant_values=255)[:-40, 33:],
+        lambda pixels: cv2.resize(pixels, None, fx=1.008, fy=1.008),
+        turned,
+    ],
+    ids=["saved again", "cropped", "shifted", "rescaled", "turned"],
+)
+def test_a_copy_is_not_taken_for_a_mark(minutiae, touches, copy):
+    for first, _ in touches:
+        original, probe = (minutiae.extract(Image(pixels)) for pixels in (first, copy(first)))
+        assert min(minutiae.compare(original, probe), minutiae.compare(probe, original)) > 50
 
 
 @pytest.mark.parametrize("mark", ["scratches", "a caption", "stripes", "a ghost of somebody else"])

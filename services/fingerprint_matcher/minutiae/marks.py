@@ -5,7 +5,8 @@ and unstretched. So does a copy of a print, or a finger put back in its place, b
 too. Where they do not, the unmoved ridges are the sensor's, and the touches are compared again without them.
 
 A mark that has turned as well is found from the overlay itself. It is stiffer than skin, or has too few
-minutiae, for the ridges that disagree around it.
+minutiae, for the ridges that disagree around it. What is far stiffer than skin is a copy or a mark, and a copy
+differs nowhere. So one patch of other ridges gives a mark away, however little of the finger it leaves showing.
 
 An early look may hold nothing but a mark. So the rows that are still to come are taken to be a stranger's,
 and the look keeps its score only if the whole picture would, even then.
@@ -41,6 +42,7 @@ DOUBTFUL_SCORE = 9.0  # Just short of evidence 3, which is the least that suppor
 ROUNDS = 4  # Stripes repeat, so they may fit at several shifts.
 # Some cells fit a shift by chance, and more where an owner's finger was hardly turned.
 MIN_VOTES, VOTES_PER_CELL = 25, 0.1
+NO_PHASE = np.array([1, 0, 1], np.uint8)
 UNMOVED_LIKENESS = 0.65
 MOST_DISAGREEING = 0.4  # Of the other ridges. A stranger's seldom disagree by less than two thirds.
 STRAY_AGREEING = 0.2
@@ -48,10 +50,11 @@ EXACT_VOTES_PER_CELL, ENOUGH_CELLS = 0.25, 150
 # The cut edge of a copy disagrees a little, and the rim of a finger, which fits less closely, more.
 COPY_SPARE_CELLS, FINGER_SPARE_CELLS, CLOSE_VOTES_PER_CELL = 10, 40, 0.15
 # Skin that is put down again is exactly the same in few cells, unless the rest of it agrees too.
-SKIN_EXACTNESS, STRETCHED_EXACTNESS, MOST_STIFF_DISAGREEING = 0.15, 0.25, 0.06
+SKIN_EXACTNESS, STRETCHED_EXACTNESS, MOST_STIFF_DISAGREEING = 0.15, 0.4, 0.06
+COPY_EXACTNESS, COPY_DIFFERING_CELLS = 0.6, 5
 # Each clear pair of minutiae makes up for some cells that disagree. Clear ones that agree need a few as well,
 # since rings and stripes agree without any.
-FREE_CELLS, CELLS_PER_PAIR, CLEAR_WEIGHT = 200, 60, 0.2
+FREE_CELLS, CELLS_PER_PAIR, CLEAR_WEIGHT = 240, 70, 0.4
 FEWEST_PAIRS = 0.3
 MARKED_LEEWAY = 0.7  # What still agrees once a mark is gone is often the rest of that mark.
 UNSEEN_DISAGREEING = 2 / 3  # Of the enrolled ridges below a look. With a stranger there, the median is 0.6.
@@ -84,14 +87,17 @@ def _without_marks(a: Template, b: Template, overlay: Overlay, unseen: float, le
     """None if the overlay rests on no marks. `unseen` is the share of ridges below `b` taken to disagree."""
     if overlay.score <= DOUBTFUL_SCORE:
         return _without_slid_marks(a, b, overlay, unseen) if overlay.score >= NOTABLE_SCORE else None
-    motion = commonest_motion(a.minutiae, b.minutiae, overlay.partners)
+    motion = in_phase(a.ridges, b.ridges, commonest_motion(a.minutiae, b.minutiae, overlay.partners))
     below = unseen * cells_below(a.ridges, b.ridges, motion)
-    rough = tally(a, b, overlay, laid_on(a.ridges, b.ridges, motion)).with_disagreeing(below)
+    found = tally(a, b, overlay, laid_on(a.ridges, b.ridges, motion)).with_disagreeing(below)
     # Skin that has stretched, and agrees all over, is spared the closer looks. Most owners' touches are such.
-    if rough.exactness < STRETCHED_EXACTNESS and _suspicion(rough._replace(exactness=1)) <= leeway:
+    if found.exactness < STRETCHED_EXACTNESS and _suspicion(found._replace(exactness=1)) <= leeway:
         return None
+    suspicion = _suspicion(found)
+    if found.exactness > COPY_EXACTNESS:
+        suspicion = max(suspicion, (_differing(a, b, overlay, motion) + below) / COPY_DIFFERING_CELLS)
     return _without_slid_marks(a, b, overlay, unseen) or _without_turned_marks(
-        a, b, overlay, motion, below, leeway
+        a, b, overlay, motion, suspicion / leeway
     )
 
 
@@ -119,13 +125,11 @@ def _without_slid_marks(a: Template, b: Template, overlay: Overlay, unseen: floa
 
 
 def _without_turned_marks(
-    a: Template, b: Template, overlay: Overlay, rough: Motion, below: float, leeway: float
+    a: Template, b: Template, overlay: Overlay, motion: Motion, suspicion: float
 ) -> Match | None:
-    motion = in_phase(a.ridges, b.ridges, rough)
-    laid = laid_on(a.ridges, b.ridges, motion)
-    suspicion = _suspicion(tally(a, b, overlay, laid).with_disagreeing(below)) / leeway
     if suspicion <= 1:
         return None
+    laid = laid_on(a.ridges, b.ridges, motion)
     marks = (overlay.coherence >= AGREEING_COHERENCE) | _unmoved(laid, b.ridges, 0, 0)[0]
     a, b = without(a, moved_mask(marks, motion, a.ridges), 0, 0), without(b, marks, 0, 0)
     rest = best_overlay(a, b)
@@ -140,12 +144,30 @@ def _suspicion(found: Tally) -> float:
     return max(stiff / MOST_STIFF_DISAGREEING, unbacked, FEWEST_PAIRS / (found.pairs + 1e-6))
 
 
+def _differing(a: Template, b: Template, overlay: Overlay, motion: Motion) -> float:
+    """The cells that either touch has and the other lacks. Those of a rescaled copy agree, though not stiffly."""
+    agreeing = overlay.coherence >= AGREEING_COHERENCE
+    in_a = _unmatched(b.ridges, a.ridges, motion.undone(), moved_mask(agreeing, motion, a.ridges))
+    return in_a + _unmatched(a.ridges, b.ridges, motion, agreeing)
+
+
+def _unmatched(a: Map, b: Map, motion: Motion, agreeing: Mask) -> float:
+    """The clear cells of `b`, in patches, where `a` has other ridges or none. Past its edge, `a` may be cropped."""
+    alike, _ = _likeness(laid_on(a, b, motion), b, 0, 0)
+    quality = (b[..., 2] >> 4) / 15 * moved_mask(np.ones(a.shape[:2], np.bool_), motion.undone(), b)
+    unlike = (alike < UNMOVED_LIKENESS) & (quality > 0) & ~agreeing
+    patches = cv2.erode(unlike.view(np.uint8), np.ones((3, 3), np.uint8), borderValue=[0])
+    return float((patches * quality**2).sum())
+
+
 def _best_fit(a: Template, b: Template, overlay: Overlay) -> tuple[Map, int, int, int]:
     """The ridges of `a`, slid by the part of a cell at which most of them fit `b`, and their commonest shift."""
-    down, across, votes = _commonest_shift(a.ridges, b.ridges)
-    best = a.ridges, down, across, votes
+    best = a.ridges, *_commonest_shift(a.ridges, b.ridges)
     # The minutiae on a mark tell roughly how far it slid. Where it has none, the whole cells do.
-    for step in commonest_step(a.minutiae, b.minutiae, overlay.partners), complex(across, down) * MAP_PX:
+    # Rings that slid by part of a cell are in phase at a wrong shift, so their directions alone vote too.
+    shifts = best[1:], _commonest_shift(a.ridges * NO_PHASE, b.ridges * NO_PHASE)
+    steps = [complex(across, down) * MAP_PX for down, across, _ in shifts]
+    for step in commonest_step(a.minutiae, b.minutiae, overlay.partners), *steps:
         ridges = slid(a.ridges, part_of_a_cell(a.ridges, b.ridges, step))
         best = max(best, (ridges, *_commonest_shift(ridges, b.ridges)), key=lambda fit: fit[-1])
     return best

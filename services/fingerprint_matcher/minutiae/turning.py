@@ -38,6 +38,9 @@ class Motion(NamedTuple):
     turn: complex
     step: complex
 
+    def undone(self) -> "Motion":
+        return Motion(self.turn.conjugate(), -self.step * self.turn.conjugate())
+
 
 class Tally(NamedTuple):
     """The cells and minutiae of two touches that lie on each other, each counted by its quality."""
