@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,12 +12,29 @@ from doorward.ops.placement import read_placement
 from doorward.shared.sensing.options import blaming_settings, source_options
 from doorward.shared.site.folder import Site
 
+PATH = "path"
+
+
+class Device(NamedTuple):
+    kind: str
+    name: str
+    """The same by whatever link it is reached."""
+    is_partial: bool = False
+    """Whether it is any device that has this in its name."""
+
+    def may_be(self, other: "Device") -> bool:
+        shorter, longer = sorted((self.name, other.name), key=len)
+        return self.kind == other.kind and (shorter in longer if self.is_partial else shorter == longer)
+
+    def __str__(self) -> str:
+        # Any part of a stream's address may hold a password.
+        return self.name if self.kind == PATH else f"one {self.kind}"
+
 
 class Use(NamedTuple):
     door: str
     table: str
-    device: str
-    """The same by whatever link it is reached."""
+    device: Device
 
 
 def check_unshared(site: Site, *, before_bundling: bool = False) -> None:
@@ -29,7 +47,7 @@ def check_unshared(site: Site, *, before_bundling: bool = False) -> None:
         return
     uses = [*_locks(site, doors), *(use for door in doors for use in _sensors(site, door))]
     if before_bundling and site.settings.broker.tls:
-        uses = [use for use in uses if Path(use.device).exists()]
+        uses = [use for use in uses if use.device.kind == PATH and Path(use.device.name).exists()]
     _refuse_shared(site, uses)
 
 
@@ -50,15 +68,12 @@ def _doors_here(site: Site) -> list[str]:
 
 
 def _refuse_shared(site: Site, uses: list[Use]) -> None:
-    first_uses: dict[str, Use] = {}
-    for use in uses:
-        first = first_uses.setdefault(use.device, use)
-        if first.door != use.door:
-            # Any part of a stream's address may hold a password.
-            what = use.device if use.device.startswith("/") else "one camera"
+    for first, use in combinations(uses, 2):
+        if first.door != use.door and first.device.may_be(use.device):
             raise Problem(
                 f"{site.settings_path}: doors.{first.door}.{first.table} and doors.{use.door}.{use.table} both use"
-                f" {what}, so a person at one door could open the other. Give each its own"
+                f" {use.device}, so a person at one door could open the other. Give each its own"
+                + ", and name it in `reader`" * use.device.is_partial
                 + "; or, if a door has its own Pi, run `doorward bundle` for it first"
                 * site.settings.broker.tls
             )
@@ -66,7 +81,7 @@ def _refuse_shared(site: Site, uses: list[Use]) -> None:
 
 def _locks(site: Site, doors: list[str]) -> list[Use]:
     ports = {door: site.settings.doors[door].lock.port for door in doors}
-    return [Use(door, "lock", os.path.realpath(port)) for door, port in ports.items() if port]
+    return [Use(door, "lock", _at(port)) for door, port in ports.items() if port]
 
 
 def _sensors(site: Site, door: str) -> Iterator[Use]:
@@ -80,15 +95,21 @@ def _sensors(site: Site, door: str) -> Iterator[Use]:
                 yield Use(door, f"sensors.{modality}", device)
 
 
-def _device(source: str, key: str, value: object) -> str | None:
+def _device(source: str, key: str, value: object) -> Device | None:
     """What one of a source's keys names, if it is something at which a person presents a sample."""
     match source, key, value:
         case "camera", "device", int():
-            return os.path.realpath(f"/dev/video{value}")
+            return _at(f"/dev/video{value}")
         case ("camera", "device", str()) | ("rpicam", "device", int()):
-            return f"{source} {value}"
+            return Device("camera", str(value))
+        case "libfprint", "reader", str(part):
+            return Device("USB fingerprint reader", part.casefold(), is_partial=True)
         case (_, "port", str(path)) | (_, "port" | "device" | "folder", Path() as path):
-            return None if Path(path).is_file() else os.path.realpath(path)  # A film may be played twice.
+            return None if Path(path).is_file() else _at(path)  # A film may be played twice.
         case _, "device", str(path) if path.startswith("/"):
-            return os.path.realpath(path)
+            return _at(path)
     return None
+
+
+def _at(path: str | Path) -> Device:
+    return Device(PATH, os.path.realpath(path))

@@ -53,6 +53,10 @@ def face(source="camera", **keys):
     return {"face": {"source": source, **keys}}
 
 
+def usb(**keys):
+    return {"fingerprint": {"source": "libfprint", "continuous": True, **keys}}
+
+
 @pytest.mark.parametrize(
     ("front", "back"),
     [
@@ -62,6 +66,9 @@ def face(source="camera", **keys):
         (face(), face(device="/dev/video0")),
         (face("rpicam"), face("rpicam", device="0")),
         (face(device="rtsp://me:secret@127.0.0.1/a"),) * 2,
+        (usb(), usb()),
+        (usb(reader="UPEK"), usb()),  # With its own unplugged, the back door would take the front's.
+        (usb(reader="upek"), usb(reader="UPEK TouchChip")),
     ],
 )
 def test_any_shared_device_or_folder_is_refused(doorward, front, back):
@@ -76,8 +83,12 @@ def test_one_door_may_use_a_device_twice_and_two_kinds_of_camera_count_apart(doo
     check_unshared(site_of({"ecg": heart, "pulse": heart, **face()}, face("rpicam")))
 
 
+def test_usb_readers_with_names_of_their_own_count_apart(doorward):
+    check_unshared(site_of(usb(reader="UPEK"), usb(reader="U.are.U")))
+
+
 def test_two_pis_may_use_the_same_names(doorward):
-    same = {"lock": "/dev/none"}
+    same = {"lock": "/dev/none", **usb()}
     site = site_of(same, same, broker=TLS)
     doorward("init")
     with pytest.raises(Problem, match="run `doorward bundle`"):
