@@ -23,7 +23,8 @@ from doorward.ops.placement import Placement, is_bundle, write_placement
 from doorward.shared.site.addresses import is_loopback
 from doorward.shared.site.bundle_digest import Files
 from doorward.shared.site.folder import NO_TUNING, STANDBY_FOLDER, Site, standby_identity
-from doorward.shared.site.outbox import Outbox, waiting_rows
+from doorward.shared.site.outbox import Outbox
+from doorward.shared.site.outbox_file import waiting_rows
 
 _HEADING = "# Written by `doorward bundle`. Edit the site's own file, and make this bundle again.\n"
 
