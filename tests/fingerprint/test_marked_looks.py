@@ -106,6 +106,14 @@ def test_a_copy_is_not_taken_for_a_mark(minutiae, touches, copy):
         assert min(minutiae.compare(original, probe), minutiae.compare(probe, original)) > 50
 
 
+def test_a_patch_that_either_picture_lacks_gives_a_mark_away(minutiae, touches):
+    for first, _ in touches:
+        holed = np.where(np.hypot(Y - 140, X - 128) < 40, 255, first).astype(np.uint8)
+        one, other = (minutiae.extract(Image(pixels)) for pixels in (first, holed))
+        scores = [minutiae.compare(one, other), minutiae.compare(other, one)]
+        assert minutiae.calibration.evidence(scores).max() < 3
+
+
 @pytest.mark.parametrize("mark", ["scratches", "a caption", "stripes", "a ghost of somebody else"])
 def test_a_light_mark_lets_no_stranger_in_and_some_owners_early(minutiae, touches, mark):
     marked = distortions(Image(touches[0][0]))[mark]

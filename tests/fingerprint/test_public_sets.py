@@ -154,6 +154,20 @@ def test_a_mark_that_turned_matches_no_stranger(minutiae, data, mark):
     assert minutiae.calibration.evidence([minutiae.compare(*pair) for pair in pairs]).max() < 3
 
 
+def test_cloth_that_outlasts_every_round_of_cleaning_matches_no_stranger(minutiae, data):
+    templates = []
+    for n, path in enumerate(sorted((data / "fingerprint" / "uareu").glob("*_4.png"))[:8]):
+        touch = read_image(path).pixels
+        y, x = np.indices(touch.shape)
+        weave = (1 + np.cos(0.6 * x + 0.35 * y)) * (0.7 + 0.3 * np.cos(0.42 * y - 0.24 * x))
+        marked = (touch * (1 - 0.25 * weave)).astype(np.uint8)
+        turn = cv2.getRotationMatrix2D((150, 170), 4 * n, 1)
+        turned = cv2.warpAffine(marked, turn, touch.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+        templates.append(minutiae.extract(Image(turned)))
+    scores = [minutiae.compare(*pair) for pair in combinations(templates, 2)]
+    assert minutiae.calibration.evidence(scores).max() < 3
+
+
 def test_coarse_ridges_make_strangers_no_more_alike_than_stated(minutiae, data):
     """Such prints come from large hands, or from a resolution that is stated a little too low."""
     templates = []

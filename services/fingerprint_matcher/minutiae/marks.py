@@ -76,10 +76,13 @@ def match(a: Template, b: Template) -> Match:
     for cleaned in range(ROUNDS):
         cleaner = _without_marks(*found, unseen, leeway=MARKED_LEEWAY if cleaned else 1)
         if cleaner is None:
-            break
+            return lowest
         found = cleaner
         # A higher score would be a second chance for a stranger.
         lowest = min(lowest, found, key=lambda one: one.overlay.score)
+    # Cloth fits in more ways than there are rounds. Every score so far is then a mark's, and must support nobody.
+    if lowest.overlay.score > DOUBTFUL_SCORE and _without_marks(*found, unseen, MARKED_LEEWAY):
+        return lowest._replace(overlay=lowest.overlay._replace(score=DOUBTFUL_SCORE))
     return lowest
 
 
