@@ -82,6 +82,7 @@ def _commas_join(text: Text, lines: list[str]) -> bool:
     if not (any("," in row for row in rows) and all(map(is_number, rows))):
         return False
     rows = [line for line in lines if is_number(line) and line.lower() != "nan"]
+    rows = rows[1:-1] if len(rows) > 20 else rows  # A capture may begin or end in mid-line.
     if any("," not in row or re.search(r",0\d|^-0,", row) for row in rows):
         return True
     starts = [number(row.split(",")[0].strip("'+-\u2212")) for row in rows]

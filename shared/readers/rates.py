@@ -9,6 +9,7 @@ import numpy as np
 from doorward.shared.readers.layout import VOLTS_ROW
 from doorward.shared.readers.notes import Tell
 from doorward.shared.readers.numbers import EITHER_MARK, Floats, number
+from doorward.shared.readers.stamps import find_pace, whole_rows
 from doorward.shared.samples import Refusal, Signal
 
 MAX_SAMPLES = 10_000_000
@@ -31,9 +32,7 @@ _UNITS_S = {
     r"min|minutes?": 60.0,
 }
 _PLAUSIBLE_HZ = (22, 20_000)  # Less than a factor of 1,000 apart, so that only one unit fits.
-_CLOCK_PERIODS_S = (3600, 12 * 3600, 24 * 3600)
 _DAY_S = 24 * 3600  # A spreadsheet counts in days.
-_COARSE_ROWS = 10
 
 
 class Rate(NamedTuple):
@@ -105,34 +104,22 @@ def _spread_over_times(
     values: Floats, heading: str, times: Floats, stated_hz: float | None
 ) -> tuple[Floats, Rate | None]:
     """Puts NaN for lost rows, and gives the rate if the times show it."""
-    steps = np.diff(times)
-    for period in _CLOCK_PERIODS_S:  # A clock's face starts again, as at midnight.
-        steps[(steps < 0) & (steps + period > 0) & (steps + period < 600)] += period
-    if not (steps >= 0).all():
-        raise Refusal("its time column must have a value in every row, and rise")
-    # Several rows may share a time, so what counts is the rows and the time from each tick to the next.
-    ticks = np.flatnonzero(steps)
-    if len(ticks) < min(2, len(values) - 1) or not len(ticks):
+    kept = whole_rows(times)
+    values = values[kept]
+    if not (pace := find_pace(times[kept])):
         return values, None
-    spans, rows = steps[ticks], np.diff(ticks, prepend=-1)
-    coarse = np.median(rows[1:]) > _COARSE_ROWS if len(ticks) > 1 else False
-    # Rounded times step unevenly, so only a clear jump is a gap.
-    jumps = spans > (1.5 if coarse else 2.5) * np.median(spans)
-    whole = ~jumps
-    if coarse:  # The first tick began before the recording did, and others may have lost rows.
-        whole &= (rows > 0.9 * np.median(rows[1:])) & (ticks > ticks[0])
-    if not whole.any():
-        return values, None
-    step = spans[whole].sum() / rows[whole].sum()
-    check_length(spans.sum() / step, "its times, with the jumps in them, span more")
-    advances = np.ones(len(values), np.intp)
-    advances[ticks[jumps] + 1] += np.maximum(np.rint(spans / step) - rows, 0)[jumps].astype(np.intp)
-    spread = np.full(advances.sum(), np.nan)
-    spread[advances.cumsum() - 1] = values
-    rate = _step_rate(heading, step)
-    if rate and coarse and stated_hz and abs(stated_hz / rate.hz - 1) < 0.05:  # Counting rows is less exact.
-        rate = Rate(stated_hz, is_guess=False)
-    return spread, rate
+    check_length(len(values) + pace.lost.sum(), "its times, with the jumps in them, span more")
+    places = np.arange(len(values)) + np.append(0, pace.lost[:-1].cumsum()).astype(np.intp)
+    spread = np.full(places[-1] + 1, np.nan)
+    spread[places] = values
+    rate = _step_rate(heading, pace.step)
+    if not (rate and stated_hz):
+        return spread, rate
+    overall_hz = rate.hz * len(values) / len(spread)
+    if differ(rate.hz, stated_hz) and not differ(overall_hz, stated_hz):
+        return values, Rate(stated_hz, is_guess=False)  # No row is missing: they only caught up slowly.
+    is_near = pace.is_coarse and abs(stated_hz / rate.hz - 1) < 0.05  # Counting rows is less exact.
+    return spread, Rate(stated_hz, is_guess=False) if is_near else rate
 
 
 def _step_rate(heading: str, step: float) -> Rate | None:

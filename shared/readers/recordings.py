@@ -69,6 +69,8 @@ def _read(path: Path, choose: Choose, rate_hz: float | None, note: Tell) -> Sign
         return _read_edf(data, choose)
     text = Text(str(path), data, errors="replace")  # A title in some older encoding spoils no number.
     start = "".join(replace(text, content=data[:2000]).lines()).lower()
+    if data.startswith(b"\x1f\x8b"):
+        raise Refusal("it is compressed with gzip: unpack it first")
     if start.count("\0") > 5 or _WFDB_HEADER.match(start):
         raise Refusal(
             "neither a table in text, EDF, nor a whole WFDB record, whose .hea and .dat may come in one zip"
@@ -78,6 +80,7 @@ def _read(path: Path, choose: Choose, rate_hz: float | None, note: Tell) -> Sign
     if start.startswith("# opensignals text file format"):
         return _read_opensignals(TextRecording(text, line_count), choose)
     if _EMPATICA_START.match(start):  # Above the samples stand the time of the first, and the rate.
+        choose(["BVP"])
         [values] = TextRecording(text, line_count).columns([0])
         return Signal(values[2:].astype(np.float32), float(values[1]))
     if "waveform_samples" in start or "wearposition" in start:

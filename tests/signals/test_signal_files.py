@@ -135,7 +135,7 @@ def test_what_is_written_is_read_back(tmp_path):
         (rows("{v}") + "oops\n" + rows("{v}"), "line 51"),
         ("time,pulse,ecg\n0,1,about 2\n" + rows("{s},1,{v}"), "line 2"),
         ("time,ecg\n" + rows("{s},{v}") * 2, "rise"),
-        ("time,ecg\n" + rows("{s},{v}") + "1e9,0\n", "limit"),
+        ("time,ecg\n" + rows("{s},{v}") + "1e9,0\n1000000000.004,0\n1000000000.008,0\n", "limit"),
         ("time ecg resp\n" + rows("{s} {v} 9") + "0.2 9\n0.204 1 9\n", "line 52: 2 value"),
         ("time,ecg\n" + rows("{s},{v}") + "0.2,1,025\n", "line 52: more values"),
         ("time,signal,value\n" + rows("{s},ecg,{v}\n{s},ppg,1"), "mix signals, such as 'ecg' in column 2"),
@@ -213,6 +213,56 @@ def test_whole_seconds_show_a_gap_and_yield_to_a_more_exact_rate(read):
     assert read("\n".join(stamped(51.2, 300, 0.3, "%H:%M:%S")), rate_hz=51.2).rate_hz == 51.2
     with pytest.raises(Refusal, match="--rate"):
         read("\n".join(["time,ecg", *stamped(100, 900, 55, "%H:%M:00")]))
+
+
+def logged(times):
+    return "time,ecg\n" + "".join(f"{time:.6f},{i % 97}\n" for i, time in enumerate(times))
+
+
+@given(
+    rate_hz=st.sampled_from([50, 125, 500]),
+    block=st.sampled_from([1, 2, 8, 20]),
+    stall_s=st.sampled_from([0, 0.08, 0.3]),
+    lost_s=st.sampled_from([0, 2]),
+    seed=st.integers(0, 9),
+)
+def test_rows_stamped_on_arrival_keep_their_rate_and_only_lost_ones_are_gaps(
+    read, rate_hz, block, stall_s, lost_s, seed
+):
+    count = 20 * rate_hz // block * block
+    taken = (
+        np.arange(count) + lost_s * rate_hz * (np.arange(count) >= count // 2 // block * block)
+    ) / rate_hz
+    sent = taken[block - 1 :: block] + np.random.default_rng(seed).uniform(
+        0, 0.5 * block / rate_hz, count // block
+    )
+    got = np.maximum(sent, sent // 2 * 2 + stall_s).repeat(block)  # The logger is busy every other second.
+    signal = read(logged(got + 1e-6 * np.arange(count)))
+    assert signal.rate_hz == pytest.approx(rate_hz, rel=0.02)
+    assert np.isnan(signal.values).sum() == pytest.approx(lost_s * rate_hz, rel=0.3)
+    assert signal.values[~np.isnan(signal.values)].tolist() == [i % 97 for i in range(count)]
+
+
+def test_a_logger_that_rests_between_its_recordings_keeps_its_rate(read):
+    signal = read(logged(i / 100 + 300 * (i // 1000) for i in range(20_000)))
+    assert (signal.rate_hz, np.isnan(signal.values).sum()) == (100, 19 * 30_000)
+
+
+def test_rows_that_catch_up_slowly_are_whole_at_the_given_rate(read):
+    signal = read(logged(i // 100 + 0.008 * (i % 100) for i in range(3000)), rate_hz=100)
+    assert (signal.rate_hz, len(signal.values)) == (100, 3000)
+
+
+@pytest.mark.parametrize(("first", "last"), [("45\n", ""), ("96,495\n", ""), ("", "52\n"), ("5\n", "5")])
+def test_a_capture_that_begins_or_ends_in_mid_line(read, first, last):
+    signal = read(first + "".join(f"{5000 + 2 * i},{400 + i % 97}\n" for i in range(900)) + last)
+    assert (signal.rate_hz, signal.values.tolist()) == (500, [400 + i % 97 for i in range(900)])
+
+
+def test_a_spreadsheets_dated_minutes_across_midnight(read):
+    signal = read("\n".join(["time,ecg", *stamped(100, 900, -4, "%m/%d/%Y %H:%M")]), rate_hz=100)
+    assert (signal.rate_hz, len(signal.values)) == (100, 900)
+    assert read("\n".join(["time,ecg", *stamped(25, 5000, -70, "%m/%d/%Y %H:%M")])).rate_hz == 25
 
 
 MICROVOLTS = [-180.596, -199.83, 12, 217.333, 1023.5, 45.25] * 9
@@ -404,14 +454,21 @@ def test_which_rows_are_gaps(read, text, values):
         "Durée (ms);ECG\n" + rows("{ms};{v}"),
         "time,ecg\n" + rows("23:59:55:{ms:03},{v}"),
         "time,ecg\n" + "".join(f"{45292.5 + i / 250 / 86400:.11f},{v}\n" for i, v in enumerate(VALUES)),
-        "1700000000.00\n250.000000\n" + rows("{v}"),
     ],
-    ids=["Arduino", "by its unit", "a third colon", "a spreadsheet's days", "Empatica"],
+    ids=["Arduino", "by its unit", "a third colon", "a spreadsheet's days"],
 )
 def test_other_ways_to_give_the_time(read, text):
     signal = read(text, channel="II")  # A file with one channel has no choice to make.
     assert signal.rate_hz == pytest.approx(250, rel=1e-4)
     np.testing.assert_allclose(signal.values, VALUES, atol=1e-6)
+
+
+def test_empaticas_file_is_a_pulse_at_its_own_rate(read):
+    text = "1700000000.00\n64.000000\n" + rows("{v}")
+    assert read(text, "pulse").rate_hz == 64
+    np.testing.assert_allclose(read(text, "pulse").values, VALUES, atol=1e-6)
+    with pytest.raises(Refusal, match="BVP"):
+        read(text, "ecg")
 
 
 def test_whole_numbers_below_a_title_are_two_columns_if_the_first_rises(read):
