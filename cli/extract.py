@@ -28,7 +28,7 @@ def extract(
     from doorward.bus.stored import write_stored
     from doorward.lab.extraction import template_file
 
-    options.check_output(out, file)
+    options.check_outputs([out], [file])
     template = template_file(
         modality, algorithm, file, options.hints(dpi, rate, channel, aloud=True), out.suffix
     )

@@ -34,8 +34,9 @@ def compare(
     import json
     from dataclasses import asdict
 
-    from doorward.lab.evaluation.compare import COLUMNS, compare_list, compare_two
+    from doorward.lab.evaluation.compare import COLUMNS, compare_list, compare_two, read_pairs
     from doorward.lab.evaluation.scoring import Matcher
+    from doorward.lab.manifest import listed_path
     from doorward.shared.readers.writers import format_table, write_table
 
     matcher = Matcher(
@@ -47,8 +48,10 @@ def compare(
         return
     if a or as_json or not pairs:
         raise BadParameter("give either two samples, or --pairs IN.csv --out OUT.csv")
-    options.check_output(out, pairs)
-    rows = compare_list(matcher, pairs)
+    listed = read_pairs(pairs)
+    names = {name for pair in listed for name in pair}
+    options.check_outputs([out], [pairs, *(listed_path(pairs.parent, name) for name in names)])
+    rows = compare_list(matcher, pairs.parent, listed)
     if out:
         write_table(out, COLUMNS, rows)
     else:
@@ -94,13 +97,15 @@ def inspect(
 ) -> None:
     """Draw every stage of a sample, with one picture for each algorithm."""
     from doorward.bus.errors import Problem
+    from doorward.lab.evaluation.datasets import STAGES_ENDING
     from doorward.lab.evaluation.inspection import write_stages
     from doorward.lab.evaluation.scoring import Matcher
 
+    options.check_folder(out, "--out")
     problems = []
     names = options.algorithms(modality, algorithm or ["all"])
     for name in names:
-        path = out / f"{sample.stem}-{name}-stages.png"
+        path = out / f"{sample.stem}-{name}{STAGES_ENDING}"
         try:
             matcher = Matcher(modality, name, options.hints(dpi, rate, channel))
             titles = write_stages(path, matcher, [sample, other] if other else [sample])

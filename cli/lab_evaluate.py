@@ -97,11 +97,8 @@ def evaluate(
     if scores_format != "csv" and not scores:
         raise BadParameter("--scores-format needs --scores FILE")
     targets = _score_files(scores, [*work.runs])
-    for output in (
-        report,
-        *(file for target in targets.values() for file in files_of(target, scores_format)),
-    ):
-        options.check_output(output, *(source.path for source in work.data))
+    score_files = [file for target in targets.values() for file in files_of(target, scores_format)]
+    options.check_outputs([report, *score_files], [file for source in work.data for file in source.files])
     options.check_plots(plots)
 
     summaries = []

@@ -1,6 +1,8 @@
 """The arguments that the lab's commands share."""
 
 import os
+from collections.abc import Iterable
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -66,22 +68,30 @@ def by_modality(words: list[str]) -> dict[str, str]:
     return values
 
 
-def check_output(path: Path | None, *inputs: Path | None) -> None:
-    """Checks before a long run that its output can be written, and would not overwrite one of its inputs."""
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path] = ()) -> None:
+    """Checks before a long run that its outputs can be written, and would overwrite no input, nor each other."""
     from doorward.bus.errors import Problem
 
-    if path is None:
-        return
-    if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
-        raise Problem(f"{path}: cannot write there; name a file in a folder that exists")
-    if path.exists() and any(given and given.exists() and path.samefile(given) for given in inputs):
-        raise Problem(f"{path}: that would overwrite the input; choose another name")
+    paths = [*filter(None, outputs)]
+    for path in paths:
+        if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise Problem(f"{path}: cannot write there; name a file in a folder that exists")
+        if sum(path.resolve() == other.resolve() for other in paths) > 1:
+            raise Problem(f"{path}: two outputs would go there; give them a file each")
+    present = [path for path in paths if path.exists()]
+    for given, path in product(inputs, present):
+        if os.path.exists(given) and path.samefile(given):  # noqa: PTH110 (it bears a name that no file can have)
+            raise Problem(f"{path}: that would overwrite the input; choose another name")
+
+
+def check_folder(folder: Path, option: str) -> None:
+    if folder.is_file():
+        raise BadParameter(f"{folder} is a file; name a folder", param_hint=option)
 
 
 def check_plots(folder: Path | None) -> None:
     """Makes the folder for plots before a long run, so that a mistake in it shows at once."""
     if folder:
-        if folder.is_file():
-            raise BadParameter(f"{folder} is a file; name a folder", param_hint="--plots")
+        check_folder(folder, "--plots")
         folder.mkdir(parents=True, exist_ok=True)
-        check_output(folder / "plot.svg")
+        check_outputs([folder / "plot.svg"])

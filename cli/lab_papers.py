@@ -59,7 +59,7 @@ def b(
     if plots and any(plots.resolve().is_relative_to(path.resolve()) for path in logs):
         raise BadParameter("--plots must lie outside the study's folder, where every CSV file is a log")
     read, data = read_logs(logs), [Data(path, log_files([path])) for path in logs]
-    _show(paper.title(read), [*paper.report(read), *data], report, plots, *logs)
+    _show(paper.title(read), [*paper.report(read), *data], report, plots)
 
 
 @papers.command()
@@ -79,7 +79,7 @@ def c(
     trial = read_manifest(manifest)
     blocks = paper.report(read_results(results, trial), len(trial.enrolments), Policy())
     data = [Data(path, [path]) for path in (manifest, results)]
-    _show(paper.TITLE, [*blocks, *data], report, plots, manifest, results)
+    _show(paper.TITLE, [*blocks, *data], report, plots)
 
 
 @study.command()
@@ -131,12 +131,10 @@ def example(
     print(f"To analyse them: doorward paper b {folder} --report example.html")
 
 
-def _show(
-    title: str, blocks: "Iterable[Block]", report: Path | None, plots: Path | None, *inputs: Path
-) -> None:
+def _show(title: str, blocks: "Iterable[Block]", report: Path | None, plots: Path | None) -> None:
     from doorward.lab.evaluation.blocks import print_blocks
 
-    options.check_output(report, *inputs)
+    options.check_outputs([report])
     options.check_plots(plots)
     blocks = list(blocks)
     print_blocks(blocks)

@@ -30,7 +30,7 @@ def trial(
     from rich.console import Console
     from rich.progress import track
 
-    from doorward.bus.errors import Problem
+    from doorward.cli.lab_options import check_outputs
     from doorward.lab import trial as lab
     from doorward.lab.manifest import read_manifest
     from doorward.lab.trial_report import print_summary, trial_data, write_report, write_results
@@ -43,9 +43,8 @@ def trial(
     policy = lab.policy_for(listed, rule=rule, k=k, require=require, budget=budget)
     pairs = (choice.partition("=") for choice in algorithm or [])
     algorithms = {modality: plugins.algorithm_name(modality, name) for modality, _, name in pairs}
-    for target in filter(None, (out, report)):
-        if target.is_dir() or not target.parent.is_dir() or target.resolve() == manifest.resolve():
-            raise Problem(f"{target}: cannot write there")
+    data = trial_data(manifest, listed)
+    check_outputs([out, report], [file for source in data for file in source.files])
 
     notes = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     if any(len(paths) > 1 for attempt in listed.attempts for paths in attempt.files.values()):
@@ -61,7 +60,7 @@ def trial(
     if out:
         write_results(out, results)
     if report:
-        write_report(report, results, len(people), policy, trial_data(manifest, listed))
+        write_report(report, results, len(people), policy, data)
     print(
         f"{len(people)} people enrolled; the door requires {', '.join(policy.require)} under the {rule} rule."
     )

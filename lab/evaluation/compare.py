@@ -57,15 +57,18 @@ def compare_two(matcher: Matcher, enrol: Path, probe: Path, match_at: float) -> 
     return Verdict(matcher.name, score, rate, evidence > last_measured, rate <= match_at, match_at)
 
 
-def compare_list(matcher: Matcher, path: Path) -> list[ScoredPair]:
-    """Scores every pair of a list, in order. Each file is read once, however often it is listed."""
-    pairs = [(row["enrol"], row["probe"]) for row in read_table(path, COLUMNS[:2])]
+def read_pairs(path: Path) -> list[tuple[str, str]]:
+    return [(row["enrol"], row["probe"]) for row in read_table(path, COLUMNS[:2])]
+
+
+def compare_list(matcher: Matcher, folder: Path, pairs: list[tuple[str, str]]) -> list[ScoredPair]:
+    """Scores every pair of a list in `folder`, in order. Each file is read once, however often it is listed."""
     enrol_names, probe_names = [enrol for enrol, _ in pairs], [probe for _, probe in pairs]
     if matcher.liveness:
-        enrolled = _extract(matcher, path.parent, enrol_names, as_probes=False)
-        probes = _extract(matcher, path.parent, probe_names, as_probes=True)
+        enrolled = _extract(matcher, folder, enrol_names, as_probes=False)
+        probes = _extract(matcher, folder, probe_names, as_probes=True)
     else:
-        enrolled = probes = _extract(matcher, path.parent, enrol_names + probe_names, as_probes=False)
+        enrolled = probes = _extract(matcher, folder, enrol_names + probe_names, as_probes=False)
     rows, columns = _places(enrolled, enrol_names), _places(probes, probe_names)
     scores = matcher.score([*enrolled.values()], [*probes.values()], rows, columns)
     return [

@@ -29,6 +29,7 @@ IMAGE_SUFFIXES = frozenset(
     }
 )
 LIST_NAMES = ("pairs.csv", "pairs.txt")
+STAGES_ENDING = "-stages.png"
 
 _SUFFIXES: dict[str, tuple[frozenset[str], ...]] = {
     **dict.fromkeys(("fingerprint", "face", "vein"), (IMAGE_SUFFIXES,)),
@@ -70,7 +71,8 @@ def scan(root: Path, modality: str, pattern: str | None = None) -> Dataset:
     ]
     # A plug-in's modality may be of either kind, so there the commoner kind of file is taken.
     kinds = _SUFFIXES.get(modality, (IMAGE_SUFFIXES, SIGNAL_SUFFIXES))
-    samples = max(([name for name in names if _is_sample(Path(name), kind)] for kind in kinds), key=len)
+    given = _without_own_results(names)
+    samples = max(([name for name in given if _is_sample(Path(name), kind)] for kind in kinds), key=len)
     if not samples:
         raise Problem(f"{root}: holds no {modality} sample ({', '.join(sorted(kinds[0]))})")
     layout, owners = find_owners(samples, pattern)
@@ -115,6 +117,12 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     if not rule.groups:
         raise Problem(r"--pattern needs brackets around the person, as in 'subject(\d+)'")
     return rule
+
+
+def _without_own_results(names: Sequence[str]) -> list[str]:
+    """The pictures of `inspect` and the points of plots, if they were saved among the samples, are nobody's."""
+    points = {f"{name.removesuffix('.svg')}.csv" for name in names if name.endswith(".svg")}
+    return [name for name in names if name not in points and not name.endswith(STAGES_ENDING)]
 
 
 def _is_sample(name: Path, suffixes: frozenset[str]) -> bool:

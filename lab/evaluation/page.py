@@ -23,8 +23,9 @@ def publish(title: str, blocks: Sequence[Block], page: Path | None, plots: Path 
         if plots and isinstance(block, Drawn):
             name = block.plot.name.replace("/", "-")
             files |= {plots / f"{name}.svg": block.svg, plots / f"{name}.csv": block.csv}
-    if taken := {path.resolve() for path in files} & {source.path.resolve() for source in data}:
-        raise Problem(f"{taken.pop()}: a plot's points would overwrite this input; choose another folder")
+    read = {file.resolve() for source in data for file in source.files}
+    if taken := [path for path in files if path.resolve() in read]:
+        raise Problem(f"{taken[0]}: that would overwrite the input; choose another name")
     for path, content in files.items():
         try:
             path.write_bytes(content)

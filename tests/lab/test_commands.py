@@ -14,6 +14,7 @@ from pyeer.eer_stats import calculate_roc, get_eer_values
 
 from doorward.bus.errors import Problem
 from doorward.lab.evaluation import workers
+from doorward.lab.evaluation.datasets import scan
 from doorward.shared.site.plugins import algorithm_names
 
 TOY = ("--algorithm", "toy")
@@ -62,6 +63,33 @@ def test_the_output_never_replaces_the_list(toy, tmp_path, run):
     with pytest.raises(Problem, match="overwrite"):
         run("compare", "face", "--pairs", tmp_path / "in.csv", "--out", tmp_path / "in.csv", *TOY)
     assert run("compare", "face", "--pairs", tmp_path / "in.csv", *TOY).strip() == "enrol,probe,score,reason"
+
+
+def test_no_output_replaces_a_sample_or_another_output(toy_set, tmp_path, run):
+    root = toy_set()
+    sample, before = root / "p1/1.png", (root / "p1/1.png").read_bytes()
+    (root / "in.csv").write_text("enrol,probe\np1/1.png,p1/2.png\n")
+    for words in (
+        ("compare", "face", "--pairs", root / "in.csv", "--out"),
+        ("evaluate", "face", root, "--scores"),
+        ("evaluate", "face", root, "--report"),
+    ):
+        with pytest.raises(Problem, match="overwrite"):
+            run(*words, sample, *TOY)
+    assert sample.read_bytes() == before
+    with pytest.raises(Problem, match="a file each"):
+        run("evaluate", "face", root, "--report", tmp_path / "same", "--scores", tmp_path / "same", *TOY)
+
+
+def test_results_that_were_saved_among_the_samples_are_nobodys(tmp_path, run):
+    run("generate", "ecg", tmp_path / "hearts", "--people", 3, "--samples", 2)
+    [first] = run("evaluate", "ecg", tmp_path / "hearts", "--plots", tmp_path / "hearts/plots", "--json")
+    [again] = run("evaluate", "ecg", tmp_path / "hearts", "--json")
+    assert again["people"] == first["people"] == 3 and again["stray_files"]
+    for name in ("a/1.png", "b/1.png", "pictures/1-minutiae-stages.png"):
+        (tmp_path / "fingers" / name).parent.mkdir(parents=True)
+        (tmp_path / "fingers" / name).touch()
+    assert scan(tmp_path / "fingers", "fingerprint").owners == ["a", "b"]
 
 
 def test_only_probes_get_the_spoof_check(toy_set, run):
