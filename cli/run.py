@@ -35,6 +35,7 @@ def run(
     from doorward.shared.site.folder import Site
     from doorward.shared.site.logs import start_logging
 
+    _keep_libraries_to_one_thread(service)
     site = Site(folder)
     refuse_mixture(site)
     start_logging(service)
@@ -48,6 +49,17 @@ def run(
             )
         else:
             wait_until_stopped()
+
+
+def _keep_libraries_to_one_thread(service: str) -> None:
+    """Services work at the same moment, and a library's spinning threads would take the cores from the others.
+
+    Each library reads its variable when it is first imported. A camera works before the rest, so OpenCV may help it.
+    """
+    for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+    if service.endswith("-matcher"):
+        os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
 
 
 def up(folder: SiteFolder = SITE) -> None:

@@ -68,7 +68,7 @@ ARG EXTRAS=$SERVICE
 RUN --mount=from=installer,source=/installer,target=/installer /installer/install-libraries "$EXTRAS"
 COPY --from=package /opt/doorward /opt/doorward
 ENV SERVICE=$SERVICE PATH=/opt/doorward/bin:$PATH USER=doorward HOME=/tmp DOORWARD_HEALTH_SOCKET=/tmp/health
-ENV DOORWARD_SITE=/site DOORWARD_MODELS=/models NUMBA_CACHE_DIR=/cache XDG_CACHE_HOME=/cache OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+ENV DOORWARD_SITE=/site DOORWARD_MODELS=/models NUMBA_CACHE_DIR=/cache XDG_CACHE_HOME=/cache
 # A new /cache volume starts with this. numba uses only a cache that it can write to, and OWNER may be any user.
 RUN case "$SERVICE" in *-matcher) doorward compile && chmod -R a+rwX /cache;; esac
 USER 1000

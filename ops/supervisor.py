@@ -45,7 +45,6 @@ OPTIONAL = frozenset(
 """The services that doors open without."""
 LOG_BYTES = 10_000_000
 LOG_TAIL_BYTES = 4000
-ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 log = structlog.get_logger()
 
@@ -130,7 +129,7 @@ class Supervisor:
                 stdout=output,
                 stderr=output,
                 start_new_session=True,  # Ctrl-C comes here alone, so that services stop in order.
-                env={**ONE_THREAD, **os.environ, **dict(unit.environment)},
+                env={**os.environ, **dict(unit.environment)},
             )
 
     def _reach_broker(self, stack: ExitStack) -> None:
