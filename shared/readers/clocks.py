@@ -37,9 +37,9 @@ class ClockColumn:
             self._values.append(math.nan)
             return
         date, hours, minutes, seconds, half, offset, date_after = clock.groups("")
-        date = (date or date_after) if self._date_at is None else cells[self._date_at]
         if date and not hours and len(seconds) == 2:  # A spreadsheet saves a dated time without its seconds.
             hours, minutes, seconds = minutes, seconds, "0"
+        date = (date or date_after) if self._date_at is None else cells[self._date_at]
         if date != self._date and date and hours:
             self._days += _days_between(self._date, date) if self._date else 0
             self._date = date

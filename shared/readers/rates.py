@@ -108,18 +108,18 @@ def _spread_over_times(
     values = values[kept]
     if not (pace := find_pace(times[kept])):
         return values, None
-    check_length(len(values) + pace.lost.sum(), "its times, with the jumps in them, span more")
+    rate, count = _step_rate(heading, pace.step), len(values) + pace.lost.sum()
+    # Long bursts look like stretches with most rows lost between them, unless the stated rate says that none is.
+    overall = _step_rate(heading, pace.step * count / len(values))
+    if count > 2 * len(values) and overall and stated_hz and not differ(overall.hz, stated_hz):
+        return values, Rate(stated_hz, is_guess=False)
+    check_length(count, "its times, with the jumps in them, span more")
     places = np.arange(len(values)) + np.append(0, pace.lost[:-1].cumsum()).astype(np.intp)
     spread = np.full(places[-1] + 1, np.nan)
     spread[places] = values
-    rate = _step_rate(heading, pace.step)
-    if not (rate and stated_hz):
-        return spread, rate
-    overall_hz = rate.hz * len(values) / len(spread)
-    if differ(rate.hz, stated_hz) and not differ(overall_hz, stated_hz):
-        return values, Rate(stated_hz, is_guess=False)  # No row is missing: they only caught up slowly.
-    is_near = pace.is_coarse and abs(stated_hz / rate.hz - 1) < 0.05  # Counting rows is less exact.
-    return spread, Rate(stated_hz, is_guess=False) if is_near else rate
+    if rate and pace.is_coarse and stated_hz and abs(stated_hz / rate.hz - 1) < 0.05:
+        rate = Rate(stated_hz, is_guess=False)  # Counting rows is less exact.
+    return spread, rate
 
 
 def _step_rate(heading: str, step: float) -> Rate | None:

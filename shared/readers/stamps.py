@@ -16,7 +16,7 @@ from doorward.shared.samples import Refusal
 Rows = NDArray[np.intp]
 
 _CLOCK_PERIODS_S = (3600, 12 * 3600, 24 * 3600)
-_PACE_ROWS = 256  # More than a burst has, and fewer than lie between a logger's pauses.
+_PACE_ROWS = 64  # Over half of a usual burst, and under half of what a logger takes between its rests.
 _CATCH_UP_BURSTS = 32
 _COARSE_ROWS = 10
 
@@ -46,9 +46,12 @@ def find_pace(times: Floats) -> Pace | None:
     if len(ends := _burst_ends(times)) < 2:
         return None
     spans, rows = np.diff(times[ends]), np.diff(ends)
+    is_cut = np.zeros(len(rows), bool)
+    if len(ends) < len(times):  # The recording may have ended in mid-burst.
+        rows[-1], is_cut[-1] = max(rows[-1], np.median(rows)), True
     gaps = _lasting_delays(spans, rows)
     before_gaps = np.append(gaps[1:], False) & ~gaps  # A gap may have cut the burst before it short.
-    if not (whole := ~(gaps | before_gaps)).any():
+    if not (whole := ~(gaps | before_gaps | is_cut)).any():
         return None
     step = spans[whole].sum() / rows[whole].sum()
     late, lost = spans / step - rows, np.zeros(len(times))
@@ -69,12 +72,15 @@ def _burst_ends(times: Floats) -> Rows:
         return np.arange(len(times))
     reach = min(max(len(times) // 16, 1), _PACE_ROWS)
     usual_step = np.median(times[reach:] - times[:-reach]) / reach
-    ends = np.diff(times) > usual_step / 4
-    return np.flatnonzero(np.append(ends, ends.all()))
+    return np.flatnonzero(np.append(np.diff(times) > usual_step / 4, True))
 
 
 def _lasting_delays(spans: Floats, rows: Rows) -> NDArray[np.bool_]:
     """Which bursts came clearly late, with none of the next making up for it. Rounding alone delays them a little."""
-    delays = np.append(0, np.cumsum(spans / np.median(spans / rows) - rows))
+    clearly = max(1.5, np.median(rows) / 2)
+    # The middle step may be a rounded one, so it only picks the bursts to average.
+    middle_step = np.quantile(spans / rows, 0.5, method="lower")
+    usual = np.abs(spans / middle_step - rows) <= clearly
+    delays = np.append(0, np.cumsum(spans * rows[usual].sum() / spans[usual].sum() - rows))
     ahead = sliding_window_view(np.pad(delays[1:], (0, _CATCH_UP_BURSTS - 1), "edge"), _CATCH_UP_BURSTS)
-    return np.asarray(ahead.min(1) - delays[:-1] > max(1.5, np.median(rows) / 2))
+    return np.asarray(ahead.min(1) - delays[:-1] > clearly)

@@ -229,7 +229,7 @@ def logged(times):
 def test_rows_stamped_on_arrival_keep_their_rate_and_only_lost_ones_are_gaps(
     read, rate_hz, block, stall_s, lost_s, seed
 ):
-    count = 20 * rate_hz // block * block
+    count = 21 * rate_hz // block * block  # It ends between stalls: nothing could make up for a last one.
     taken = (
         np.arange(count) + lost_s * rate_hz * (np.arange(count) >= count // 2 // block * block)
     ) / rate_hz
@@ -239,18 +239,31 @@ def test_rows_stamped_on_arrival_keep_their_rate_and_only_lost_ones_are_gaps(
     got = np.maximum(sent, sent // 2 * 2 + stall_s).repeat(block)  # The logger is busy every other second.
     signal = read(logged(got + 1e-6 * np.arange(count)))
     assert signal.rate_hz == pytest.approx(rate_hz, rel=0.02)
-    assert np.isnan(signal.values).sum() == pytest.approx(lost_s * rate_hz, rel=0.3)
+    assert np.isnan(signal.values).sum() == pytest.approx(lost_s * rate_hz, rel=0.3, abs=block - 1)
     assert signal.values[~np.isnan(signal.values)].tolist() == [i % 97 for i in range(count)]
 
 
-def test_a_logger_that_rests_between_its_recordings_keeps_its_rate(read):
-    signal = read(logged(i / 100 + 300 * (i // 1000) for i in range(20_000)))
-    assert (signal.rate_hz, np.isnan(signal.values).sum()) == (100, 19 * 30_000)
+@pytest.mark.parametrize(("rate_hz", "stretch", "rest_s"), [(100, 1000, 300), (25, 250, 50), (250, 250, 4)])
+def test_a_logger_that_rests_between_its_recordings_keeps_its_rate(read, rate_hz, stretch, rest_s):
+    signal = read(logged(i / rate_hz + rest_s * (i // stretch) for i in range(20 * stretch)))
+    assert (signal.rate_hz, np.isnan(signal.values).sum()) == (rate_hz, 19 * rest_s * rate_hz)
 
 
-def test_rows_that_catch_up_slowly_are_whole_at_the_given_rate(read):
-    signal = read(logged(i // 100 + 0.008 * (i % 100) for i in range(3000)), rate_hz=100)
-    assert (signal.rate_hz, len(signal.values)) == (100, 3000)
+def test_a_given_rate_makes_long_bursts_whole_but_hides_no_gap(read):
+    signal = read(logged(i // 500 / 2 + 2e-5 * (i % 500) for i in range(60_000)), rate_hz=1000)
+    assert (signal.rate_hz, len(signal.values)) == (1000, 60_000)
+    signal = read(logged(i / 250 for i in range(5000) if i % 100 < 80), rate_hz=200)
+    assert (signal.rate_hz, np.isnan(signal.values).sum()) == (250, 49 * 20)
+
+
+def test_rounded_times_hide_no_small_losses(read):
+    signal = read(logged(round(i / 360, 3) for i in range(3600) if i % 50 < 47))
+    assert (round(signal.rate_hz), np.isnan(signal.values).sum()) == (360, 71 * 3)
+
+
+def test_a_gap_just_before_the_last_second(read):
+    signal = read(logged(i // 100 for i in range(1350) if not 1000 <= i < 1300).replace("time", "seconds"))
+    assert (signal.rate_hz, np.isnan(signal.values).sum()) == (100, 300)
 
 
 @pytest.mark.parametrize(("first", "last"), [("45\n", ""), ("96,495\n", ""), ("", "52\n"), ("5\n", "5")])
